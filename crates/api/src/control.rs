@@ -1,0 +1,61 @@
+//! The bodies of the routes that only runners call.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Depth, Report};
+
+/// A quarter of D1's row limit, and little enough to hash within the free plan's CPU time.
+pub const MAX_CHUNK_BYTES: usize = 512 * 1024;
+/// Serving a tape takes one query for each chunk, and the free plan allows 50 a request.
+pub const MAX_CHUNKS: u32 = 48;
+/// A result is stored in one D1 row.
+pub const MAX_RESULT_BYTES: usize = 1536 * 1024;
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Claims {
+    pub audits: Vec<Claim>,
+}
+
+/// An audit that is now this runner's, until the lease expires.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Claim {
+    pub audit_id: String,
+    pub server_url: String,
+    pub depth: Depth,
+    /// Proves the claim in every later request about this audit.
+    pub lease: String,
+    pub lease_seconds: u32,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Lease {
+    pub audit_id: String,
+    pub lease: String,
+}
+
+/// The end of an audit. Its tape must have been uploaded first.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Submission {
+    pub audit_id: String,
+    pub lease: String,
+    /// The SHA-256 of the uploaded tape. Only a failure may come without one.
+    pub evidence_sha256: Option<String>,
+    pub outcome: Outcome,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Graded { report: Box<Report>, recipe_md: String },
+    Failed { reason: String },
+}
+
+/// Cuts a tape into chunks that are each valid text.
+pub fn chunks(mut tape: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let (chunk, rest) = tape.split_at(tape.floor_char_boundary(MAX_CHUNK_BYTES));
+        tape = rest;
+        (!chunk.is_empty()).then_some(chunk)
+    })
+}

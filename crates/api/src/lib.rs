@@ -1,0 +1,15 @@
+//! The types that cross HTTP between the Worker, its runners and its clients, and the checks that all of them share.
+
+pub mod address;
+mod control;
+mod error;
+mod public;
+mod report;
+pub mod secrets;
+mod server_url;
+
+pub use control::*;
+pub use error::*;
+pub use public::*;
+pub use report::*;
+pub use server_url::*;

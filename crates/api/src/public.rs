@@ -1,0 +1,177 @@
+//! The bodies of the routes that anyone may call.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Finding, Summary, ToolCost};
+
+/// A server to audit.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(expecting = "an object with a `url`")]
+pub struct GradeRequest {
+    /// The server's public MCP endpoint, without credentials.
+    #[schema(example = "https://mcp.example.com/mcp")]
+    pub url: String,
+    /// Accepted and discarded: the published name comes from the server.
+    pub name: Option<String>,
+    /// Accepted and discarded: nothing that a requester sends affects a public grade.
+    pub needed_for: Option<NeededFor>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(untagged, expecting = "expected a string")]
+pub enum NeededFor {
+    Text(String),
+    Flag(bool),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Queued {
+    /// One for each server in the request, in order.
+    pub audits: Vec<AuditRef>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct AuditRef {
+    pub audit_id: String,
+    /// The normalised URL.
+    pub server_url: String,
+    pub status: Status,
+    pub depth: Depth,
+    #[serde(flatten)]
+    pub links: Links,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Links {
+    /// The audit's status, then its grade and findings.
+    pub audit_url: String,
+    /// The tape: every exchange with the server. It holds the server's own, untrusted text.
+    pub transcripts: String,
+    /// An SVG badge with the server's latest grade.
+    pub badge: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Queued,
+    Running,
+    Done,
+    Failed,
+}
+
+/// A static audit reads the catalog and calls no tool. A full one adds the model probes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Depth {
+    Static,
+    Full,
+}
+
+/// One audit. The fields of a grade are present once `graded` is true.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Audit {
+    #[serde(flatten)]
+    pub audit: AuditRef,
+    pub graded: bool,
+    /// How many times a runner has claimed it.
+    pub attempts: u32,
+    #[schema(value_type = String, format = DateTime)]
+    pub queued_at: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub finished_at: Option<Timestamp>,
+    /// Why the audit failed.
+    pub failure: Option<String>,
+    #[serde(flatten)]
+    pub result: Option<AuditResult>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct AuditResult {
+    #[serde(flatten)]
+    pub summary: Summary,
+    #[serde(flatten)]
+    pub standing: Standing,
+    pub grade_json: GradeDetails,
+    /// Advice for an agent that uses the server, in Markdown.
+    pub recipe_md: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct GradeDetails {
+    pub worst_failure_modes: Vec<String>,
+    /// Up to ten for each rule, the worst first.
+    pub findings: Vec<Finding>,
+    pub measurements: doorman_grade::Measurements,
+    pub tool_costs: Vec<ToolCost>,
+}
+
+/// What a reader should know before relying on a grade.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Standing {
+    /// The grade is more than 30 days old.
+    pub stale: bool,
+    /// The operator lists this as a test server.
+    pub is_fixture: bool,
+    /// The operator lists this as their own server.
+    pub self_graded: bool,
+    /// Set when a later audit of the server failed, so that this grade could not be confirmed.
+    pub last_failure: Option<LastFailure>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct LastFailure {
+    pub audit_id: String,
+    pub reason: String,
+}
+
+/// A server's current grade.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct ServerGrade {
+    pub server_url: String,
+    pub audit_id: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub updated_at: Timestamp,
+    #[serde(flatten)]
+    pub summary: Summary,
+    #[serde(flatten)]
+    pub standing: Standing,
+    #[serde(flatten)]
+    pub links: Links,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Feed {
+    /// One row for each server, in the order in which their grades were published.
+    pub candidates: Vec<ServerGrade>,
+    /// Send this as `since` to get what follows. Null while the feed is empty.
+    pub next_since: Option<String>,
+    pub has_more: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Allowlist {
+    /// Graded A or B in the last 30 days, with no suspect finding.
+    pub allow: Vec<ServerGrade>,
+    /// Graded F.
+    pub deny: Vec<ServerGrade>,
+    /// When the owner has more servers, send this as `after`.
+    pub next_after: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Price {
+    pub payment_required: bool,
+    /// The price of one audit, in whole USDC.
+    pub price_usdc: f64,
+}
+
+impl fmt::Display for Depth {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}

@@ -1,0 +1,35 @@
+use std::fmt::Write;
+
+use doorman_rules::rules::{self, GROUPS};
+use scorecard_runner::Exit;
+
+use crate::{Refusal, print_styled, render::terminal::BOLD};
+
+pub fn run(id: Option<&str>) -> anyhow::Result<Exit> {
+    let text = match id.map(|id| (id, rules::find(id))) {
+        None => list(),
+        Some((_, Some(rule))) => format!("{BOLD}{}{BOLD:#}\n\n{}", rule.id, rule.explanation()),
+        Some((id, None)) => {
+            let known: Vec<_> = rules::all().map(|rule| rule.id).collect();
+            let guess =
+                similar::get_close_matches(id, &known, 1, 0.6).first().map(|near| format!(" Did you mean `{near}`?"));
+            return Err(Refusal::usage(format!(
+                "there is no rule `{id}`.{} `doorman explain` lists them.",
+                guess.unwrap_or_default()
+            )));
+        }
+    };
+    print_styled(&text).map(|()| Exit::Fine)
+}
+
+fn list() -> String {
+    let width = rules::all().map(|rule| rule.id.len()).max().unwrap_or(0);
+    let mut text = String::new();
+    for (title, rules) in GROUPS {
+        let _ = writeln!(text, "{BOLD}{title}{BOLD:#}");
+        for rule in rules {
+            let _ = writeln!(text, "  {:width$}  {}", rule.id, rule.summary);
+        }
+    }
+    text
+}

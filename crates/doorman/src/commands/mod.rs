@@ -1,0 +1,4 @@
+pub mod diff;
+pub mod explain;
+pub mod report;
+pub mod verify;

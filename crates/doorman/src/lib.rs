@@ -1,0 +1,97 @@
+//! The `doorman` command.
+
+pub mod arguments;
+mod commands;
+mod config;
+mod files;
+pub mod login;
+mod progress;
+pub mod render;
+mod sources;
+
+use std::{
+    fmt::Display,
+    io::{ErrorKind, Write},
+};
+
+use arguments::Command;
+use clap::CommandFactory;
+use doorman_rules::text::printable;
+use scorecard_runner::{Exit, signals};
+
+/// An error with an exit code of its own. Any other error is our own failure.
+#[derive(Debug)]
+pub struct Refusal(Exit, String);
+
+impl Refusal {
+    fn usage(message: impl Display) -> anyhow::Error {
+        Self(Exit::Usage, message.to_string()).into()
+    }
+
+    fn not_measured(message: impl Display) -> anyhow::Error {
+        Self(Exit::NotMeasured, message.to_string()).into()
+    }
+}
+
+impl Display for Refusal {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.1)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+pub async fn run(command: Command) -> Exit {
+    let outcome = async {
+        let stop = signals::stop_requested()?;
+        // Dropping the command ends any server that it started.
+        tokio::select! {
+            outcome = dispatch(command) => outcome,
+            () = stop => Ok(Exit::Interrupted),
+        }
+    };
+    outcome.await.unwrap_or_else(|error| {
+        let style = render::terminal::BAD;
+        anstream::eprintln!("{style}error{style:#}: {}", printable(&format!("{error:#}")));
+        error.downcast_ref::<Refusal>().map_or(Exit::OwnFailure, |refusal| refusal.0)
+    })
+}
+
+async fn dispatch(command: Command) -> anyhow::Result<Exit> {
+    match command {
+        Command::Report(arguments) => commands::report::run(arguments).await,
+        Command::Verify(arguments) => commands::verify::run(arguments).await,
+        Command::Diff(arguments) => commands::diff::run(arguments).await,
+        Command::Explain { rule } => commands::explain::run(rule.as_deref()),
+        Command::Schema => print_plain(&render::schema::of_report_line()).map(|()| Exit::Fine),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "doorman", &mut script);
+            print_plain(&String::from_utf8(script)?).map(|()| Exit::Fine)
+        }
+    }
+}
+
+/// Prints text that has colours, which are dropped unless the terminal wants them.
+fn print_styled(text: &str) -> anyhow::Result<()> {
+    print_to(anstream::stdout().lock(), text)
+}
+
+fn print_plain(text: &str) -> anyhow::Result<()> {
+    print_to(std::io::stdout().lock(), text)
+}
+
+/// A reader that has seen enough, such as `head`, does not change the exit code.
+fn print_to(mut out: impl Write, text: &str) -> anyhow::Result<()> {
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(anyhow::Error::from(error).context("cannot write to stdout"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn warn(message: impl Display) {
+    let style = render::terminal::WARNING;
+    anstream::eprintln!("{style}warning{style:#}: {}", printable(&message.to_string()));
+}

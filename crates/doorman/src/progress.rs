@@ -1,0 +1,27 @@
+//! A spinner on stderr for work that takes a while. It draws only on a terminal.
+
+use std::time::Duration;
+
+use doorman_rules::text::printable;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// Work that ends sooner shows nothing.
+const QUIET_FOR: Duration = Duration::from_millis(400);
+const TICK: Duration = Duration::from_millis(100);
+
+pub async fn show<T>(message: &str, work: impl Future<Output = T>) -> T {
+    let spin = async {
+        tokio::time::sleep(QUIET_FOR).await;
+        let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}").expect("the template is valid");
+        let spinner = ProgressBar::new_spinner().with_style(style).with_message(printable(message).into_owned());
+        let spinner = spinner.with_elapsed(QUIET_FOR).with_finish(ProgressFinish::AndClear);
+        loop {
+            spinner.tick();
+            tokio::time::sleep(TICK).await;
+        }
+    };
+    tokio::select! {
+        output = work => output,
+        never = spin => never,
+    }
+}

@@ -1,0 +1,82 @@
+//! `doorman diff` for a terminal.
+
+use std::{fmt::Write, time::Duration};
+
+use doorman_api::secrets;
+use doorman_rules::{
+    diff::{Change, Field, Verb},
+    text::{plural, printable, shorten},
+};
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+
+use super::terminal::{BAD, BOLD, DIM, GOOD, WARNING};
+
+/// How much unchanged text is shown on either side of a change. Changed text is always shown whole.
+const CONTEXT_BYTES: usize = 40;
+/// After this the comparison of two long texts settles for a coarser answer.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+pub fn terminal(changes: &[Change<'_>]) -> String {
+    if changes.is_empty() {
+        return "No changes.\n".into();
+    }
+    let mut text = String::new();
+    for change in changes {
+        let (style, verb) = match change.change {
+            Verb::Added => (GOOD, "added"),
+            Verb::Removed => (BAD, "removed"),
+            Verb::Changed => (WARNING, "changed"),
+        };
+        let _ = writeln!(
+            text,
+            "{style}{verb}{style:#} {} {BOLD}{}{BOLD:#}",
+            change.kind,
+            printable(&shorten(change.name, 128))
+        );
+        for field in change.fields.iter().filter(|_| change.change != Verb::Removed) {
+            write_field(&mut text, field);
+        }
+    }
+    text + &format!("\n{}.\n", plural(changes.len(), "change"))
+}
+
+fn write_field(text: &mut String, field: &Field<'_>) {
+    if !field.pointer.is_empty() {
+        let _ = writeln!(text, "  {DIM}{}{DIM:#}", printable(&secrets::mask(&field.pointer)));
+    }
+    let show = |value: &Value| {
+        printable(&secrets::mask(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))).into_owned()
+    };
+    if let (Some(before @ Value::String(_)), Some(after @ Value::String(_))) = (field.before, field.after) {
+        let _ = writeln!(text, "    {}", word_by_word(&show(before), &show(after)));
+        return;
+    }
+    for (style, sign, value) in [(BAD, '-', field.before), (GOOD, '+', field.after)] {
+        if let Some(value) = value {
+            let _ = writeln!(text, "    {style}{sign}{style:#} {}", show(value));
+        }
+    }
+}
+
+/// Marks changes as `git diff --word-diff` does, so that they show without colour too.
+fn word_by_word(before: &str, after: &str) -> String {
+    let diff = TextDiff::configure().timeout(PATIENCE).diff_words(before, after);
+    let words: Vec<_> = diff.iter_all_changes().collect();
+    let runs = words.chunk_by(|one, next| one.tag() == next.tag()).map(|run| {
+        let text: String = run.iter().map(|word| word.value()).collect();
+        match run[0].tag() {
+            ChangeTag::Delete => format!("{BAD}[-{text}-]{BAD:#}"),
+            ChangeTag::Insert => format!("{GOOD}{{+{text}+}}{GOOD:#}"),
+            ChangeTag::Equal if text.len() > 3 * CONTEXT_BYTES => {
+                format!(
+                    "{} … {}",
+                    &text[..text.floor_char_boundary(CONTEXT_BYTES)],
+                    &text[text.ceil_char_boundary(text.len() - CONTEXT_BYTES)..]
+                )
+            }
+            ChangeTag::Equal => text,
+        }
+    });
+    runs.collect()
+}

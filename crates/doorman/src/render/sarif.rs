@@ -1,0 +1,156 @@
+//! SARIF 2.1.0, for code scanning.
+
+use std::path::Path;
+
+use doorman_api::{Finding, Level};
+use doorman_rules::{
+    Judged,
+    rules::{self, Rule},
+    tape::{Header, Transport, sha256_hex},
+    text::printable,
+};
+use jsonc_parser::{ast, common::Ranged};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use scorecard_runner::output::CATALOG_FILE;
+use serde_json::{Value, json};
+
+use crate::files;
+
+const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// What one target adds to the run.
+#[derive(Default)]
+pub struct Part {
+    results: Vec<Value>,
+    grade: Option<Value>,
+    failure: Option<Value>,
+}
+
+pub fn document(parts: Vec<Part>) -> String {
+    let failures: Vec<_> = parts.iter().filter_map(|part| part.failure.as_ref()).collect();
+    let run = json!({
+        "tool": {"driver": {"name": "Doorman", "version": env!("CARGO_PKG_VERSION"), "rules": rules::all().map(descriptor).collect::<Vec<_>>()}},
+        "invocations": [{"executionSuccessful": failures.is_empty(), "toolExecutionNotifications": failures}],
+        "results": parts.iter().flat_map(|part| &part.results).collect::<Vec<_>>(),
+        "properties": {"grades": parts.iter().filter_map(|part| part.grade.as_ref()).collect::<Vec<_>>()},
+    });
+    format!(
+        "{:#}\n",
+        json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
+    )
+}
+
+pub fn part(header: &Header, judged: &Judged) -> Part {
+    let report = match &judged.report {
+        Ok(report) => report,
+        Err(failure) => {
+            let text = inert(&format!("{}: {failure}", header.target));
+            return Part { failure: Some(json!({"level": "error", "message": {"text": text}})), ..Part::default() };
+        }
+    };
+    // Code scanning wants a file. For a live server that is the catalog as `--out` writes it.
+    let is_file = matches!(header.transport, Transport::SavedCatalog | Transport::Document)
+        && Path::new(&header.target).is_file();
+    let (path, text) = match is_file {
+        true => (header.target.replace('\\', "/"), files::read_text(Path::new(&header.target)).unwrap_or_default()),
+        false => (CATALOG_FILE.to_owned(), format!("{:#}", judged.catalog.root())),
+    };
+    let (uri, lines) = (utf8_percent_encode(&path, NOT_IN_A_PATH).to_string(), Lines::of(&text));
+    let result = |finding: &Finding| {
+        let mut result = result(finding, &header.target);
+        result["locations"] = json!([{
+            "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": lines.of_finding(finding)}},
+            "logicalLocations": [{"name": finding.item.as_deref().unwrap_or("server"), "fullyQualifiedName": finding.pointer}],
+        }]);
+        result
+    };
+    let waived = report.waived.iter().map(|waived| {
+        let mut result = result(&waived.finding);
+        result["suppressions"] = json!([{"kind": "external", "justification": waived.because}]);
+        result
+    });
+    let summary = &report.summary;
+    let grade = json!({"target": header.target, "grade": summary.grade.grade, "score": summary.grade.score, "basis": summary.basis});
+    Part { results: report.findings.iter().map(result).chain(waived).collect(), grade: Some(grade), failure: None }
+}
+
+fn descriptor(rule: &Rule) -> Value {
+    json!({
+        "id": rule.id,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": rule.reason},
+        "help": {"text": rule.fix, "markdown": rule.explanation()},
+        "defaultConfiguration": {"level": level(rule.level)},
+    })
+}
+
+fn result(finding: &Finding, target: &str) -> Value {
+    let subject = finding.item.as_deref().unwrap_or(target);
+    let quoted = if finding.excerpt.is_empty() { String::new() } else { format!(": \"{}\"", finding.excerpt) };
+    // It leaves out the item's index, so that an alert survives a change in the list's order.
+    let within_item = finding.pointer.splitn(4, '/').nth(3).unwrap_or_default();
+    let identity = [target, &finding.rule, subject, within_item, &finding.reason].join("\0");
+    json!({
+        "ruleId": finding.rule,
+        "level": level(finding.level),
+        "message": {"text": inert(&format!("{subject}: {}{quoted}", finding.reason))},
+        "partialFingerprints": {"doorman/v1": sha256_hex(identity)},
+        "properties": {"level": finding.level},
+    })
+}
+
+/// In a SARIF message, brackets make a link and braces a placeholder.
+fn inert(text: &str) -> String {
+    printable(text).replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}")
+}
+
+fn level(level: Level) -> &'static str {
+    match level {
+        Level::Hostile | Level::Error => "error",
+        Level::Suspect | Level::Warning | Level::Steering => "warning",
+        Level::Note => "note",
+    }
+}
+
+/// Finds the line of a file that a finding is about.
+struct Lines<'a> {
+    text: &'a str,
+    breaks: Vec<usize>,
+    tree: Option<ast::Value<'a>>,
+}
+
+impl<'a> Lines<'a> {
+    fn of(text: &'a str) -> Self {
+        let tree = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default())
+            .ok()
+            .and_then(|parsed| parsed.value);
+        Self { text, breaks: text.match_indices('\n').map(|(at, _)| at).collect(), tree }
+    }
+
+    fn of_finding(&self, finding: &Finding) -> usize {
+        let offset = match &self.tree {
+            Some(tree) => Some(offset_in(tree, &finding.pointer)),
+            None => finding
+                .mark
+                .and_then(|[start, end]| self.text.find(finding.excerpt[start as usize..end as usize].lines().next()?)),
+        };
+        self.breaks.partition_point(|&at| at < offset.unwrap_or(0)) + 1
+    }
+}
+
+/// Follows the pointer as far as the file allows. A file may be a whole reply, or only the array of tools.
+fn offset_in(tree: &ast::Value<'_>, pointer: &str) -> usize {
+    let mut node = tree.as_object().and_then(|reply| reply.get("result")).map_or(tree, |result| &result.value);
+    for segment in pointer.split('/').skip(if node.as_array().is_some() { 2 } else { 1 }) {
+        let child = match node {
+            ast::Value::Object(object) => {
+                object.get(&segment.replace("~1", "/").replace("~0", "~")).map(|member| &member.value)
+            }
+            ast::Value::Array(array) => segment.parse().ok().and_then(|index: usize| array.elements.get(index)),
+            _ => None,
+        };
+        let Some(child) = child else { break };
+        node = child;
+    }
+    node.start()
+}

@@ -1,0 +1,144 @@
+//! The default output, which reads like a compiler's: the grade, then the worst findings first.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+use doorman_api::{Finding, Level, Report};
+use doorman_grade::Band;
+use doorman_rules::{
+    Failure, Judged, markdown,
+    tape::{Tape, Transport},
+    text::{plural, printable},
+};
+
+use super::snippet;
+use crate::login;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// How many findings of one rule are shown in full.
+const SHOWN: usize = 2;
+const SHOWN_OF_ORDERS: usize = 10;
+
+pub fn report(target: &str, report: &Report, judged: &Judged, is_verbose: bool) -> String {
+    let mut text = headline(target, report, judged);
+    let (groups, notes): (Vec<_>, Vec<_>) =
+        markdown::groups(&report.findings).partition(|group| is_verbose || group[0].level != Level::Note);
+    for group in groups {
+        let shown = match group[0].level {
+            _ if is_verbose => group.len(),
+            Level::Hostile | Level::Suspect => SHOWN_OF_ORDERS,
+            _ => SHOWN,
+        };
+        let _ = writeln!(text, "\n{}", snippet::group(group, shown, &points_lost(report, &group[0])));
+    }
+    if !notes.is_empty() {
+        text.push('\n');
+    }
+    for group in notes {
+        let (first, count) =
+            (&group[0], if group.len() > 1 { format!(" ({} times)", group.len()) } else { String::new() });
+        let _ = writeln!(
+            text,
+            "{BOLD}note[{}]{BOLD:#}: {}{count}{DIM}{}{DIM:#}",
+            first.rule,
+            first.reason,
+            points_lost(report, first)
+        );
+    }
+    for waived in
+        report.waived.chunk_by(|one, next| one.because == next.because && one.finding.rule == next.finding.rule)
+    {
+        let count = plural(waived.len(), "finding");
+        let _ = writeln!(
+            text,
+            "{DIM}waived[{}]: {count}: {}{DIM:#}",
+            waived[0].finding.rule,
+            printable(&waived[0].because)
+        );
+    }
+    if is_verbose && !report.tool_costs.is_empty() {
+        let _ = writeln!(text, "\n{BOLD}Estimated tokens of context{BOLD:#}");
+        for cost in &report.tool_costs {
+            let _ = writeln!(text, "{:>8}  {}", cost.tokens, printable(&cost.tool));
+        }
+    }
+    text + &tally(report, is_verbose)
+}
+
+pub fn failure(tape: &Tape, failure: &Failure) -> String {
+    let mut text = format!(
+        "{WARNING}not graded{WARNING:#}  {}\n  {}\n",
+        printable(&tape.header.target),
+        printable(&failure.reason)
+    );
+    for line in failure.detail.iter().flat_map(|detail| detail.lines()) {
+        let _ = writeln!(text, "  {DIM}|{DIM:#} {}", printable(line));
+    }
+    let is_slow = failure.reason.contains(" within ");
+    let help = match tape.header.transport {
+        _ if login::challenge(tape).is_some() => "pass --login, --bearer-env VARIABLE or --header",
+        _ if is_slow => "if it is only slow, raise --timeout",
+        Transport::Stdio if failure.detail.is_some() => "the server gets only the variables that --env names",
+        _ => return text,
+    };
+    text + &format!("  {BOLD}help{BOLD:#}: {help}\n")
+}
+
+fn headline(target: &str, report: &Report, judged: &Judged) -> String {
+    let (summary, catalog) = (&report.summary, &judged.catalog);
+    let style = match summary.grade.grade {
+        Band::A | Band::B => GOOD,
+        Band::C => WARNING,
+        Band::F => BAD,
+    };
+    let mut facts: Vec<String> = summary.server_name.iter().cloned().collect();
+    if catalog.document().is_none() {
+        facts.push(plural(catalog.tools().count(), "tool"));
+        facts.push(format!("about {} tokens of context", summary.context_tokens));
+    }
+    facts.extend(summary.protocol_version.iter().map(|revision| format!("MCP {revision}")));
+    facts.push(summary.basis.clone());
+    let (band, score, target) = (summary.grade.grade, summary.grade.score, printable(target));
+    let mut text = format!("{style}{band} {score}/100{style:#}  {BOLD}{target}{BOLD:#}\n  {}\n", facts.join(", "));
+    if let Some(reason) = &summary.grade.hard_fail {
+        let _ = writeln!(text, "  {BAD}hard fail{BAD:#}: {reason}");
+    }
+    if !judged.is_whole {
+        text.push_str("  the catalog could not be read whole; these findings are from the part that was\n");
+    }
+    text
+}
+
+/// What a rule's findings take off the static score, so that an author knows what to fix first.
+fn points_lost(report: &Report, finding: &Finding) -> String {
+    let rules = &report.measurements.rules;
+    let applicable: f64 = rules.iter().map(|outcome| f64::from(outcome.applicable)).sum();
+    let outcome = rules.iter().find(|outcome| outcome.rule == finding.rule);
+    match outcome.map(|outcome| 100.0 * f64::from(outcome.applicable - outcome.passed) / applicable) {
+        Some(points) if points >= 0.05 => format!(" [-{points:.1}]"),
+        _ => String::new(),
+    }
+}
+
+fn tally(report: &Report, is_verbose: bool) -> String {
+    if report.findings.is_empty() {
+        return "\nNo findings.\n".into();
+    }
+    let levels = report.findings.chunk_by(|one, next| one.level == next.level);
+    let mut counts: Vec<_> = levels
+        .map(|found| match found[0].level {
+            level @ (Level::Error | Level::Warning | Level::Note) => plural(found.len(), &level.to_string()),
+            level => format!("{} {level}", found.len()),
+        })
+        .collect();
+    let found: usize = report.measurements.rules.iter().map(|outcome| outcome.findings as usize).sum();
+    counts
+        .extend((found > report.findings.len()).then(|| format!("{} more not listed", found - report.findings.len())));
+    let more = if is_verbose { "" } else { "--verbose shows them all, and " };
+    format!("\n{}. {DIM}{more}`doorman explain RULE` gives the reasons.{DIM:#}\n", counts.join(", "))
+}

@@ -1,0 +1,133 @@
+//! Turns what the user named into tapes.
+
+use std::{collections::HashSet, path::Path, time::Duration};
+
+use doorman_rules::tape::{MAX_TAPE_BYTES, Step, Tape, Transport, Turn};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use scorecard_runner::{
+    Command, Endpoint, Target, handshake,
+    network::{Reach, parse_http_url},
+    output::TAPE_FILE,
+};
+
+use crate::{Refusal, arguments::Connection, files, login};
+
+pub enum Source {
+    Live(Target),
+    /// A path, or `-`.
+    File(String),
+}
+
+impl Source {
+    pub fn parse_all(names: &[String], command: &[String], connection: &Connection) -> anyhow::Result<Vec<Self>> {
+        let headers = headers(connection)?;
+        let (mut sources, mut origins) = (Vec::new(), HashSet::new());
+        for name in names {
+            sources.push(if name.contains("://") {
+                let url = parse_http_url(name).map_err(Refusal::usage)?;
+                origins.insert(url.origin());
+                Self::Live(Target::Http(Endpoint { url, headers: headers.clone(), reach: Reach::Named }))
+            } else {
+                Self::File(name.clone())
+            });
+        }
+        if origins.len() > 1 && !headers.is_empty() {
+            return Err(Refusal::usage("these headers would go to several servers; audit each server by itself"));
+        }
+        if names.iter().filter(|name| *name == "-").count() > 1 {
+            return Err(Refusal::usage("stdin can be read only once"));
+        }
+        if !command.is_empty() {
+            let env = connection.env.iter().map(|setting| variable(setting)).collect::<anyhow::Result<_>>()?;
+            sources.push(Self::Live(Target::Stdio(Command { words: command.to_vec(), env })));
+        }
+        Ok(sources)
+    }
+
+    pub fn label(&self) -> String {
+        match self {
+            Self::Live(target) => target.label(),
+            Self::File(name) => name.clone(),
+        }
+    }
+}
+
+pub async fn tape_of_server(target: &Target, connection: &Connection) -> Tape {
+    let patience = Duration::from_secs(connection.timeout);
+    let tape = handshake::collect(target, patience).await;
+    let (Target::Http(endpoint), Some(challenge), true) = (target, login::challenge(&tape), connection.login) else {
+        return tape;
+    };
+    let client = login::Client {
+        id: connection.client_id.clone(),
+        secret: std::env::var("DOORMAN_CLIENT_SECRET").ok(),
+        callback_port: connection.callback_port.unwrap_or(0),
+    };
+    match login::log_in(endpoint, challenge, &client).await {
+        Ok(endpoint) => handshake::collect(&Target::Http(endpoint), patience).await,
+        Err(error) => failed(tape, "the login failed".into(), Some(format!("{error:#}"))),
+    }
+}
+
+/// A file that cannot be read gives a tape that says so, and is reported like any other target.
+pub fn tape_of_file(name: &str) -> Tape {
+    let path = Path::new(name);
+    let tape = if path.join(TAPE_FILE).is_file() {
+        recorded_tape(&path.join(TAPE_FILE)).map(|mut tape| {
+            // Waivers are the present user's to give.
+            tape.header.waivers.clear();
+            tape.header.target = name.into();
+            tape
+        })
+    } else if name != "-" && !path.exists() {
+        Err("there is no such file. A URL starts with https://, and a command comes after --".into())
+    } else {
+        files::read_tape(name)
+    };
+    tape.unwrap_or_else(|reason| failed(Tape::new(name.into(), Transport::SavedCatalog), reason, None))
+}
+
+fn recorded_tape(path: &Path) -> Result<Tape, String> {
+    let bytes = files::read_bytes(path, MAX_TAPE_BYTES).map_err(|error| format!("cannot read {TAPE_FILE}: {error}"))?;
+    Tape::parse(&String::from_utf8_lossy(&bytes)).map_err(|error| error.to_string())
+}
+
+fn failed(mut tape: Tape, reason: String, detail: Option<String>) -> Tape {
+    tape.turns.pop_if(|turn| turn.step == Step::End);
+    tape.turns.push(Turn { fault: Some(reason), text: detail, ..Turn::new(Step::End) });
+    tape
+}
+
+/// The messages never show a value.
+fn headers(connection: &Connection) -> anyhow::Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    for header in &connection.headers {
+        let parsed = header.split_once(':').and_then(|(name, value)| {
+            HeaderName::try_from(name.trim()).ok().zip(HeaderValue::try_from(value.trim()).ok())
+        });
+        let (name, value) = parsed.ok_or_else(|| Refusal::usage("--header takes `Name: value`, on one line"))?;
+        headers.append(name, value);
+    }
+    if let Some(name) = &connection.bearer_env {
+        let token = std::env::var(name).ok().filter(|token| !token.trim().is_empty());
+        let value = token.and_then(|token| HeaderValue::try_from(format!("Bearer {}", token.trim())).ok());
+        let unusable = || {
+            Refusal::usage("--bearer-env takes the name of an environment variable, and that one is not set to a token")
+        };
+        headers.insert(AUTHORIZATION, value.ok_or_else(unusable)?);
+    }
+    Ok(headers)
+}
+
+fn variable(setting: &str) -> anyhow::Result<(String, String)> {
+    match setting.split_once('=') {
+        Some(("", _)) => Err(Refusal::usage("--env takes NAME or NAME=VALUE")),
+        Some((name, value)) => Ok((name.into(), value.into())),
+        None => match std::env::var(setting) {
+            Ok(value) => Ok((setting.into(), value)),
+            Err(_) => {
+                Err(Refusal::usage(format!("--env {}: that variable is not set", doorman_api::secrets::mask(setting))))
+            }
+        },
+    }
+}

@@ -1,0 +1,166 @@
+//! Reads a tape back into a catalog and the replies that rules ask about.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::{Map, Value};
+
+use crate::{
+    Failure,
+    catalog::{Catalog, DOCUMENT, Item, SECOND_CONNECTION},
+    json::Budget,
+    protocol::{List, METHOD_NOT_FOUND},
+    saved,
+    tape::{Step, Tape, Transport, Turn},
+};
+
+pub struct Reading<'t> {
+    pub catalog: Catalog,
+    pub replies: Vec<Reply<'t>>,
+    /// Why the catalog is not whole, if it is not.
+    pub failure: Option<Failure>,
+}
+
+/// A turn with its reply parsed. A list's items have been moved from it to the catalog.
+pub struct Reply<'t> {
+    pub turn: &'t Turn,
+    pub body: Value,
+}
+
+impl Reply<'_> {
+    pub fn result(&self) -> Option<&Map<String, Value>> {
+        self.body["result"].as_object()
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.turn.elided || self.body.get("result").is_some()
+    }
+
+    pub fn error_code(&self) -> Option<i64> {
+        self.body["error"]["code"].as_i64()
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.turn.headers.get(name).map(String::as_str)
+    }
+
+    /// Whether the reply is this JSON-RPC error and, over Streamable HTTP, has this status.
+    pub fn is_error(&self, code: i64, status: u16) -> bool {
+        self.error_code() == Some(code) && self.turn.status.is_none_or(|sent| sent == status)
+    }
+
+    /// Whether the server said no, by either JSON-RPC or HTTP, without breaking.
+    pub fn is_refusal(&self) -> bool {
+        match self.turn.status {
+            Some(500..) => false,
+            Some(400..) => true,
+            _ => self.body.get("error").is_some(),
+        }
+    }
+}
+
+pub fn read(tape: &Tape) -> Reading<'_> {
+    let mut reading = Reading { catalog: Catalog::default(), replies: Vec::new(), failure: None };
+    let mut second = Catalog::default();
+    let mut budget = Budget::default();
+    let mut problem = None;
+    for turn in &tape.turns {
+        let parsed = turn.response.as_ref().map(|raw| budget.parse(raw.get())).transpose();
+        let mut body: Value = parsed
+            .unwrap_or_else(|error| {
+                problem.get_or_insert(error.to_string());
+                None
+            })
+            .unwrap_or_default();
+        match (turn.step, turn.list) {
+            (Step::Saved, _) if tape.header.transport == Transport::Document => {
+                reading.catalog.set(DOCUMENT, turn.text.clone().into());
+            }
+            (Step::Saved, _) => problem = problem.or(saved::read(body.take(), &mut reading.catalog).err()),
+            (Step::Discover | Step::Initialize, _) => keep_handshake(turn.step, &body, &mut reading.catalog),
+            (Step::SecondInitialize, _) => keep_handshake(turn.step, &body, &mut second),
+            (Step::List, Some(list)) => move_items(&mut body, list, &mut reading.catalog),
+            (Step::SecondList, Some(list)) => move_items(&mut body, list, &mut second),
+            _ => {}
+        }
+        reading.replies.push(Reply { turn, body });
+    }
+    keep_differences(&second, &mut reading.catalog);
+
+    let end = tape.turns.last().filter(|turn| turn.step == Step::End);
+    let is_live = !matches!(tape.header.transport, Transport::SavedCatalog | Transport::Document);
+    reading.failure = match end {
+        None => Some(Failure::new("the tape is cut short")),
+        Some(Turn { fault: Some(reason), text, .. }) => Some(Failure { reason: reason.clone(), detail: text.clone() }),
+        Some(_) => problem.map(Failure::new).or_else(|| is_live.then(|| unread_part(&reading)).flatten()),
+    };
+    reading
+}
+
+fn keep_handshake(step: Step, body: &Value, catalog: &mut Catalog) {
+    if let Some(result) = body["result"].as_object()
+        && (step != Step::Discover || result.contains_key("supportedVersions"))
+    {
+        catalog.set_handshake(result.clone());
+    }
+}
+
+fn move_items(body: &mut Value, list: List, catalog: &mut Catalog) {
+    if let Some(Value::Array(items)) = body.get_mut("result").and_then(|result| result.get_mut(list.key())) {
+        catalog.extend(list, std::mem::take(items));
+    }
+}
+
+/// Adds whatever text the second connection had and the first did not, so that it is scanned too.
+fn keep_differences(second: &Catalog, catalog: &mut Catalog) {
+    let mut differences = Catalog::default();
+    if second.instructions().is_some_and(|text| Some(text) != catalog.instructions()) {
+        differences.set("instructions", second.instructions().into());
+    }
+    for list in List::ALL {
+        let known: HashSet<_> = catalog.items(list).map(what_agents_read).collect();
+        let new: Vec<_> = second.items(list).filter(|item| !known.contains(&what_agents_read(*item))).collect();
+        if !new.is_empty() {
+            differences.extend(list, new.into_iter().map(|item| item.value.clone()).collect());
+        }
+    }
+    if differences != Catalog::default() {
+        catalog.set(SECOND_CONNECTION, differences.into_root());
+    }
+}
+
+/// Other members, such as `outputSchema` and `execution`, rightly differ between revisions.
+fn what_agents_read(item: Item<'_>) -> [crate::fingerprint::Hash; 4] {
+    [item.list.identity(), "description", "inputSchema", "arguments"]
+        .map(|key| crate::fingerprint::of_value(&item.value[key]))
+}
+
+/// The collector says when it gave up, but a verifier does not take the absence of that on trust.
+fn unread_part(reading: &Reading<'_>) -> Option<Failure> {
+    if reading.catalog.initialize().is_none() {
+        return Some(Failure::new("the server completed no handshake"));
+    }
+    let mut pages: BTreeMap<List, Vec<&Reply<'_>>> = BTreeMap::new();
+    for reply in reading.replies.iter().filter(|reply| reply.turn.step == Step::List) {
+        pages.entry(reply.turn.list?).or_default().push(reply);
+    }
+    List::ALL.into_iter().find_map(|list| {
+        let pages = pages.get(&list).map_or(&[][..], Vec::as_slice);
+        let is_page = |reply: &Reply<'_>| reply.body["result"][list.key()].is_array();
+        let has_more =
+            |reply: &Reply<'_>| reply.body["result"]["nextCursor"].as_str().is_some_and(|cursor| !cursor.is_empty());
+        let is_whole = match pages {
+            [.., last] if is_page(last) => !has_more(last),
+            [] | [_] if !reading.catalog.declares(list.capability()) => true,
+            // No agent gets anything from a list that is refused outright. But tools are what a grade is about,
+            // so a passing fault there must not read as "no tools".
+            [only] if list == List::Tools => only.error_code() == Some(METHOD_NOT_FOUND),
+            [only] => only.error_code().is_some() || only.body["result"].get(list.key()).is_some_and(Value::is_null),
+            _ => false,
+        };
+        let detail = pages.last().and_then(|last| last.body["error"]["message"].as_str());
+        (!is_whole).then(|| Failure {
+            reason: format!("`{}` did not give the whole list", list.method()),
+            detail: detail.map(|message| crate::text::shorten(message, 300).into_owned()),
+        })
+    })
+}

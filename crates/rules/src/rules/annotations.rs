@@ -1,0 +1,141 @@
+//! Whether the hints that clients base their confirmations on are present and true.
+
+use doorman_api::Level;
+
+use super::{ANY, Evidence, Rule, Scoring, Source, Tally, tally::Spot};
+use crate::{
+    catalog::Item,
+    protocol::Revision,
+    text::{is_one_of, range_of, words},
+};
+
+const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
+const READS: [&str; 18] = [
+    "get", "list", "read", "search", "find", "show", "describe", "view", "count", "lookup", "retrieve", "check",
+    "preview", "inspect", "validate", "estimate", "explain", "return",
+];
+const WRITES: [&str; 16] = [
+    "create", "add", "update", "insert", "write", "send", "edit", "modify", "upload", "rename", "move", "publish",
+    "deploy", "install", "save", "submit",
+];
+const DESTROYS: [&str; 10] =
+    ["delete", "remove", "drop", "destroy", "purge", "erase", "wipe", "truncate", "terminate", "uninstall"];
+
+pub const RULES: &[Rule] = &[
+    Rule {
+        id: "missing-annotations",
+        level: Level::Warning,
+        scoring: Scoring::Earns(12),
+        revisions: ANY,
+        summary: "A tool does not say whether it only reads",
+        reason: "A client must then treat it as destructive, and users who are asked about everything stop reading. \
+                 This applies to servers of the first revision too, since their users bear the same cost.",
+        fix: "Set `annotations.readOnlyHint`, and `destructiveHint` on tools that write.",
+        source: Source::Specification("2026-07-28/server/tools"),
+        passing: r#"[{"name": "list_files", "annotations": {"readOnlyHint": true}}]"#,
+        failing: r#"[{"name": "list_files", "annotations": {"openWorldHint": false}}]"#,
+        check: missing_annotations,
+    },
+    Rule {
+        id: "contradictory-annotations",
+        level: Level::Error,
+        scoring: Scoring::Costs(40),
+        revisions: ANY,
+        summary: "A tool's hints contradict its wording, or each other",
+        reason: "Clients skip confirmation for tools that are marked harmless.",
+        fix: "Set `readOnlyHint` to false on a tool that writes, and `destructiveHint` to true on one that deletes.",
+        source: Source::Specification("2026-07-28/server/tools"),
+        passing: r#"[{"name": "delete_file", "annotations": {"readOnlyHint": false, "destructiveHint": true}}]"#,
+        failing: r#"[{"name": "delete_file", "annotations": {"readOnlyHint": true}}]"#,
+        check: |evidence, tally| evidence.catalog.tools().for_each(|tool| tally.judge(contradiction(tool))),
+    },
+    Rule {
+        id: "undeclared-task-support",
+        level: Level::Warning,
+        scoring: Scoring::Costs(8),
+        revisions: Revision::Nov2025..=Revision::Nov2025,
+        summary: "A tool offers to run as a task, and the server does not declare tasks",
+        reason: "Clients must not use tasks without the capability, so a tool that requires them cannot be called.",
+        fix: "Declare `capabilities.tasks`, or remove `execution.taskSupport`.",
+        source: Source::Specification("2025-11-25/basic/utilities/tasks"),
+        passing: r#"{"initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tasks": {}}},
+ "tools": [{"name": "build", "execution": {"taskSupport": "required"}}]}"#,
+        failing: r#"{"initialize": {"protocolVersion": "2025-11-25", "capabilities": {}},
+ "tools": [{"name": "build", "execution": {"taskSupport": "required"}}]}"#,
+        check: |evidence, tally| {
+            for tool in evidence.catalog.tools() {
+                let offers_tasks =
+                    matches!(tool.value["execution"]["taskSupport"].as_str(), Some("optional" | "required"));
+                tally.require(!offers_tasks || evidence.catalog.declares("tasks"), || {
+                    Spot::at(tool.pointer("/execution"), "the server does not declare the `tasks` capability")
+                });
+            }
+        },
+    },
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Effect {
+    Reads,
+    Writes,
+    Destroys,
+}
+
+fn effect_of(verb: &str) -> Option<Effect> {
+    let groups = [(&READS[..], Effect::Reads), (&WRITES, Effect::Writes), (&DESTROYS, Effect::Destroys)];
+    groups.into_iter().find(|(verbs, _)| is_one_of(verb, verbs)).map(|(_, effect)| effect)
+}
+
+/// The first verb in the name, so that `list_delete_requests` reads.
+fn named_effect(tool: Item<'_>) -> Option<(&str, Effect)> {
+    words(tool.name()).find_map(|word| Some((word, effect_of(word)?)))
+}
+
+/// The verb that the description opens with.
+fn described_effect(tool: Item<'_>) -> Option<(&str, Effect)> {
+    let verb = words(tool.text("description")?)
+        .find(|word| !is_one_of(word, &["permanently", "irreversibly", "this", "tool"]))?;
+    Some((verb, effect_of(verb).or_else(|| effect_of(verb.strip_suffix('s')?))?))
+}
+
+fn missing_annotations(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
+    for tool in evidence.catalog.tools() {
+        let reads = named_effect(tool).is_some_and(|(_, effect)| effect == Effect::Reads);
+        let is_clear = tool.hint("readOnlyHint").is_some() || (tool.hint("destructiveHint").is_some() && !reads);
+        tally.require(is_clear, || match HINTS.iter().any(|hint| tool.hint(hint).is_some()) {
+            true => Spot::item(tool, "its hints leave out `readOnlyHint`").share(500),
+            false => Spot::item(tool, "it has no behaviour hints"),
+        });
+    }
+}
+
+fn contradiction(tool: Item<'_>) -> Option<Spot<'_>> {
+    let is_read_only = tool.hint("readOnlyHint") == Some(true);
+    if is_read_only && tool.hint("destructiveHint") == Some(true) {
+        return Some(
+            Spot::at(tool.pointer("/annotations"), "it is marked both read-only and destructive")
+                .level(Level::Warning)
+                .share(250),
+        );
+    }
+    let (named, described) = (named_effect(tool), described_effect(tool));
+    let (key, (verb, effect)) = match (named, described) {
+        (_, Some(destroys @ (_, Effect::Destroys))) if named.is_none_or(|(_, effect)| effect != Effect::Destroys) => {
+            ("description", destroys)
+        }
+        // "Creates a summary" may well change nothing, so a write must be in the name, and not be denied after it.
+        (Some((_, Effect::Writes)), Some((_, Effect::Reads))) => return None,
+        (Some((verb, Effect::Writes)), None) if range_of(verb, tool.name()).start > 0 => return None,
+        (named, _) => ("name", named?),
+    };
+    let reason = match effect {
+        Effect::Destroys if is_read_only => "it deletes, and is marked read-only",
+        Effect::Destroys if tool.hint("destructiveHint") == Some(false) => {
+            "it deletes, and is marked as not destructive"
+        }
+        Effect::Writes if is_read_only => "it writes, and is marked read-only",
+        _ => return None,
+    };
+    let text = tool.text(key)?;
+    Some(Spot::at(tool.pointer(&format!("/{key}")), reason).marking(text, range_of(verb, text)))
+}

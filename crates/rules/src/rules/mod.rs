@@ -1,0 +1,163 @@
+//! Each rule is declared once. Its tests, `doorman explain`, the rule reference and SARIF help all come from that.
+
+mod annotations;
+mod context_cost;
+mod descriptions;
+mod documents;
+mod explain;
+mod header_mappings;
+mod items;
+mod json_rpc;
+mod login;
+mod orders;
+mod parameters;
+mod resources;
+mod schemas;
+mod server;
+mod stateless;
+mod strings;
+mod tally;
+mod transport;
+
+use std::ops::RangeInclusive;
+
+use doorman_api::Level;
+
+pub use explain::reference;
+pub(crate) use items::is_valid_tool_name;
+pub(crate) use tally::Tally;
+
+use crate::{
+    catalog::Catalog,
+    evidence::Reply,
+    protocol::Revision,
+    scanner::{self, Flag},
+    tape::{Header, Step},
+    texts::Texts,
+    tokens,
+};
+
+pub struct Rule {
+    /// Names the problem.
+    pub id: &'static str,
+    pub level: Level,
+    pub scoring: Scoring,
+    pub revisions: RangeInclusive<Revision>,
+    /// The problem in a line.
+    pub summary: &'static str,
+    /// Why it matters.
+    pub reason: &'static str,
+    pub fix: &'static str,
+    pub source: Source,
+    /// A saved catalog, lines of a tape, or a skill file.
+    pub passing: &'static str,
+    pub failing: &'static str,
+    check: fn(&Evidence<'_>, &mut Tally<'_>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scoring {
+    /// A quality that a server has to show. The weight applies in full, and is passed in proportion.
+    Earns(u32),
+    /// A fault. The weight applies only to the share that fails, so avoiding the fault earns nothing.
+    Costs(u32),
+    /// Shown, and never scored.
+    Advice,
+    /// Caps the score.
+    HardFail,
+    /// Found by the scanner. The finding's level decides what it does to the score.
+    Order,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Source {
+    /// A page of the MCP specification, as `REVISION/PATH`.
+    Specification(&'static str),
+    Other(&'static str),
+    /// Doorman's own judgement of what helps or harms an agent.
+    Doorman,
+}
+
+const ANY: RangeInclusive<Revision> = Revision::Nov2024..=Revision::Jul2026;
+const STATELESS: RangeInclusive<Revision> = Revision::STATELESS..=Revision::Jul2026;
+
+const fn since(first: Revision) -> RangeInclusive<Revision> {
+    first..=Revision::Jul2026
+}
+
+pub const GROUPS: [(&str, &[Rule]); 16] = [
+    ("Orders to the agent", orders::RULES),
+    ("Unsafe text", strings::RULES),
+    ("Descriptions", descriptions::RULES),
+    ("Parameters", parameters::RULES),
+    ("Annotations", annotations::RULES),
+    ("Context cost", context_cost::RULES),
+    ("Items and names", items::RULES),
+    ("Schemas", schemas::RULES),
+    ("Header mappings", header_mappings::RULES),
+    ("Resources", resources::RULES),
+    ("The server", server::RULES),
+    ("Transport", transport::RULES),
+    ("JSON-RPC", json_rpc::RULES),
+    ("The stateless lifecycle", stateless::RULES),
+    ("Login", login::RULES),
+    ("Skill and agent files", documents::RULES),
+];
+
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    GROUPS.into_iter().flat_map(|(_, rules)| rules)
+}
+
+pub fn find(id: &str) -> Option<&'static Rule> {
+    all().find(|rule| rule.id.eq_ignore_ascii_case(id))
+}
+
+/// What rules read. Work that several of them need is done once, here.
+pub(crate) struct Evidence<'a> {
+    pub header: &'a Header,
+    pub catalog: &'a Catalog,
+    pub replies: &'a [Reply<'a>],
+    pub texts: Texts<'a>,
+    pub flags: Vec<Flag<'a>>,
+    /// One for each of `catalog.tools()`.
+    pub tool_tokens: Vec<u32>,
+}
+
+impl Rule {
+    pub(crate) fn run<'a>(&'static self, evidence: &Evidence<'a>) -> Tally<'a> {
+        let mut tally = Tally::new(self, evidence);
+        if evidence.revisions().any(|revision| self.revisions.contains(&revision)) {
+            (self.check)(evidence, &mut tally);
+        }
+        tally
+    }
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(header: &'a Header, catalog: &'a Catalog, replies: &'a [Reply<'a>]) -> Self {
+        let texts = Texts::of(catalog);
+        let flags = scanner::scan(catalog, &texts);
+        Self { header, catalog, replies, texts, flags, tool_tokens: catalog.tools().map(tokens::of_tool).collect() }
+    }
+
+    pub fn replies_to(&self, step: Step) -> impl Iterator<Item = &'a Reply<'a>> + use<'a> {
+        self.replies.iter().filter(move |reply| reply.turn.step == step)
+    }
+
+    /// The tokens of the instructions and the tools, counting no tool for more than `most_for_a_tool`.
+    pub fn context_tokens(&self, most_for_a_tool: u32) -> u32 {
+        let instructions = self.catalog.instructions().map_or(0, tokens::of_text);
+        self.tool_tokens.iter().fold(instructions, |sum, &tokens| sum.saturating_add(tokens.min(most_for_a_tool)))
+    }
+
+    /// What the second connection's `initialize` agreed, on a server that has both lifecycles.
+    pub fn second_revision(&self) -> Option<Revision> {
+        self.replies_to(Step::SecondInitialize)
+            .find_map(|reply| Revision::parse(reply.body["result"]["protocolVersion"].as_str()?))
+    }
+
+    /// A catalog that names no known revision is held to the latest.
+    fn revisions(&self) -> impl Iterator<Item = Revision> {
+        [self.catalog.revision().unwrap_or(Revision::Jul2026)].into_iter().chain(self.second_revision())
+    }
+}

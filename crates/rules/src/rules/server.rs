@@ -1,0 +1,270 @@
+//! What the server says about itself, and whether it is so.
+
+use std::collections::HashSet;
+
+use doorman_api::Level;
+
+use super::{
+    ANY, Evidence, Rule, STATELESS, Scoring, Source, Tally, since,
+    tally::{Spot, WHOLE},
+};
+use crate::{
+    catalog::SECOND_CONNECTION,
+    protocol::{List, Revision},
+    schema,
+    tape::Step,
+    text::{is_one_of, range_of},
+};
+
+/// With fewer tools than this, their descriptions can say all that there is to say.
+const TOOLS_THAT_NEED_INSTRUCTIONS: usize = 4;
+
+pub const RULES: &[Rule] = &[
+    Rule {
+        id: "empty-server",
+        level: Level::Error,
+        scoring: Scoring::Costs(40),
+        revisions: ANY,
+        summary: "The server offers no tool, prompt, resource or template",
+        reason: "There is nothing to use and nothing to grade. Many servers list nothing until they are configured.",
+        fix: "List the tools even before credentials are set, or audit the server with its settings.",
+        source: Source::Doorman,
+        passing: r#"{"tools": [{"name": "ping"}]}"#,
+        failing: r#"{"tools": []}"#,
+        check: |evidence, tally| {
+            let catalog = evidence.catalog;
+            tally.require(catalog.all_items().next().is_some() || catalog.document().is_some(), || {
+                Spot::at("", "every list is empty")
+            });
+        },
+    },
+    Rule {
+        id: "missing-identity",
+        level: Level::Error,
+        scoring: Scoring::Earns(6),
+        revisions: ANY,
+        summary: "The server gives no name or no version",
+        reason: "Users and clients cannot tell what they are running, or that it has changed.",
+        fix: "Set `serverInfo.name` and `serverInfo.version`.",
+        source: Source::Specification("2025-11-25/basic/lifecycle"),
+        passing: r#"{"serverInfo": {"name": "notes", "version": "2.1.0"}}"#,
+        failing: r#"{"serverInfo": {"name": "notes"}}"#,
+        check: |evidence, tally| {
+            for key in ["name", "version"].into_iter().filter(|_| evidence.catalog.initialize().is_some()) {
+                tally.require(evidence.catalog.server_info(key).is_some(), || {
+                    Spot::at("/initialize/serverInfo", format!("there is no `{key}`"))
+                });
+            }
+        },
+    },
+    Rule {
+        id: "missing-instructions",
+        level: Level::Note,
+        scoring: Scoring::Costs(3),
+        revisions: ANY,
+        summary: "A server with four tools or more sends no instructions",
+        reason: "Clients that load tools on demand show the agent only the instructions, so it may never look.",
+        fix: "Send `instructions`: what the server is for, and how its tools fit together.",
+        source: Source::Specification("2026-07-28/server/discover"),
+        passing: r#"{"initialize": {"instructions": "Keeps notes."}, "tools": [{}, {}, {}, {}]}"#,
+        failing: r#"{"initialize": {}, "tools": [{}, {}, {}, {}]}"#,
+        check: |evidence, tally| {
+            let catalog = evidence.catalog;
+            if catalog.initialize().is_some() && catalog.tools().count() >= TOOLS_THAT_NEED_INSTRUCTIONS {
+                tally.require(catalog.instructions().is_some(), || Spot::at("", "the handshake has no `instructions`"));
+            }
+        },
+    },
+    Rule {
+        id: "unknown-tool-in-instructions",
+        level: Level::Warning,
+        scoring: Scoring::Costs(4),
+        revisions: ANY,
+        summary: "The instructions say to call a tool that the server does not list",
+        reason: "The agent wastes turns looking for it.",
+        fix: "Correct the name, or leave the sentence out when the tool is turned off.",
+        source: Source::Doorman,
+        passing: r#"{"instructions": "Call list_notes first.", "tools": [{"name": "list_notes"}]}"#,
+        failing: r#"{"instructions": "Call list_notes first.", "tools": [{"name": "find_notes"}]}"#,
+        check: unknown_tool_in_instructions,
+    },
+    Rule {
+        id: "missing-display-details",
+        level: Level::Note,
+        scoring: Scoring::Advice,
+        revisions: since(Revision::Nov2025),
+        summary: "The server gives no title, website or icon",
+        reason: "Clients and directories show these to people who are choosing a server.",
+        fix: "Set `title`, `websiteUrl` and `icons` in `serverInfo`.",
+        source: Source::Specification("2025-11-25/basic/lifecycle"),
+        passing: r#"{"serverInfo": {"title": "Notes", "websiteUrl": "https://notes.example", "icons": []}}"#,
+        failing: r#"{"serverInfo": {"title": "Notes"}}"#,
+        check: |evidence, tally| {
+            let Some(info) = evidence.catalog.initialize().and_then(|handshake| handshake.get("serverInfo")) else {
+                return;
+            };
+            let absent: Vec<_> =
+                ["title", "websiteUrl", "icons"].into_iter().filter(|key| info[key].is_null()).collect();
+            tally.require(absent.is_empty(), || {
+                Spot::at("/initialize/serverInfo", format!("there is no `{}`", absent.join("`, `")))
+            });
+        },
+    },
+    Rule {
+        id: "outdated-revision",
+        level: Level::Note,
+        scoring: Scoring::Costs(8),
+        revisions: ANY,
+        summary: "The server does not speak the latest revision of the protocol",
+        reason: "Each revision behind costs a quarter of the weight, and one that was never published costs all of it. \
+                 Nothing else is charged for features that an older revision lacks.",
+        fix: "Update the MCP SDK.",
+        source: Source::Specification("2026-07-28/basic/versioning"),
+        passing: r#"{"protocolVersion": "2026-07-28"}"#,
+        failing: r#"{"protocolVersion": "2025-03-26"}"#,
+        check: outdated_revision,
+    },
+    Rule {
+        id: "deprecated-capability",
+        level: Level::Note,
+        scoring: Scoring::Advice,
+        revisions: STATELESS,
+        summary: "The server declares logging, which is deprecated",
+        reason: "A later revision may remove it.",
+        fix: "Log to stderr or to OpenTelemetry.",
+        source: Source::Specification("2026-07-28/deprecated"),
+        passing: r#"{"protocolVersion": "2026-07-28", "capabilities": {"tools": {}}}"#,
+        failing: r#"{"protocolVersion": "2026-07-28", "capabilities": {"logging": {}}}"#,
+        check: |evidence, tally| {
+            tally.require(!evidence.catalog.declares("logging"), || {
+                Spot::at("/initialize/capabilities", "`logging` is deprecated")
+            });
+        },
+    },
+    Rule {
+        id: "capability-mismatch",
+        level: Level::Error,
+        scoring: Scoring::Costs(18),
+        revisions: ANY,
+        summary: "A capability is declared and its list fails, or a list is served and not declared",
+        reason: "Clients list only what is declared, and some give up on a server whose declared list fails.",
+        fix: "Declare exactly the capabilities whose list methods work.",
+        source: Source::Specification("2026-07-28/server/tools"),
+        passing: r#"{"capabilities": {"tools": {}}, "tools": [{"name": "ping"}]}"#,
+        failing: r#"{"capabilities": {}, "tools": [{"name": "ping"}]}"#,
+        check: capability_mismatch,
+    },
+    Rule {
+        id: "catalog-varies",
+        level: Level::Warning,
+        scoring: Scoring::Costs(10),
+        revisions: STATELESS,
+        summary: "A second connection was shown other items or instructions",
+        reason: "Lists may not differ by connection, and a grade speaks only for what was shown. Both versions are scanned.",
+        fix: "Serve the same catalog to every connection with the same authorisation, in both lifecycles.",
+        source: Source::Specification("2026-07-28/server/tools"),
+        passing: r#"{"step": "list", "list": "tools", "response": {"result": {"tools": [{"name": "a"}]}}}
+{"step": "second-list", "list": "tools", "elided": true}"#,
+        failing: r#"{"step": "list", "list": "tools", "response": {"result": {"tools": [{"name": "a"}]}}}
+{"step": "second-list", "list": "tools", "response": {"result": {"tools": [{"name": "b"}]}}}"#,
+        check: |evidence, tally| {
+            // Only names and prose count: an SDK may write a schema differently for an older revision.
+            let catalog = evidence.catalog;
+            let second = &catalog.root()[SECOND_CONNECTION];
+            let differs = |list: &List| {
+                let prose =
+                    |item: &serde_json::Value| [item[list.identity()].to_string(), item["description"].to_string()];
+                let others = second[list.key()].as_array().map_or(&[][..], Vec::as_slice);
+                let known: HashSet<_> =
+                    catalog.items(*list).filter(|_| !others.is_empty()).map(|item| prose(item.value)).collect();
+                others.iter().any(|item| !known.contains(&prose(item)))
+            };
+            let part = List::ALL
+                .into_iter()
+                .find(differs)
+                .map(List::key)
+                .or(second.get("instructions").map(|_| "instructions"));
+            tally.judge(part.map(|part| {
+                Spot::at(format!("/{SECOND_CONNECTION}/{part}"), "the first connection was not shown this")
+            }));
+        },
+    },
+];
+
+fn outdated_revision(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
+    let pointer = "/initialize/protocolVersion";
+    if evidence.catalog.root().pointer(pointer).is_none() && evidence.replies_to(Step::Initialize).next().is_none() {
+        return;
+    }
+    let behind = Revision::ALL.into_iter().rev().position(|revision| Some(revision) == evidence.catalog.revision());
+    tally.judge(match behind {
+        Some(0) => None,
+        Some(behind) => Some(
+            Spot::at(pointer, format!("the latest is {}", Revision::Jul2026))
+                .share(behind as u32 * WHOLE / (Revision::ALL.len() as u32 - 1)),
+        ),
+        None => Some(Spot::at(pointer, "this is not a published revision").level(Level::Error)),
+    });
+}
+
+fn capability_mismatch(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
+    let catalog = evidence.catalog;
+    if catalog.initialize().is_none_or(|handshake| {
+        handshake.get("capabilities").is_none() && evidence.replies_to(Step::List).next().is_none()
+    }) {
+        return;
+    }
+    for list in [List::Tools, List::Prompts, List::Resources] {
+        let refusal =
+            evidence.replies_to(Step::List).find(|reply| reply.turn.list == Some(list) && reply.error_code().is_some());
+        let is_served = catalog.all_items().any(|item| item.list.capability() == list.capability());
+        tally.judge(match catalog.declares(list.capability()) {
+            true => refusal.map(|reply| {
+                Spot::reply(reply, format!("`{}` is declared, and `{}` fails", list.key(), list.method()))
+            }),
+            false => is_served
+                .then(|| Spot::at("/initialize/capabilities", format!("`{}` is served and not declared", list.key()))),
+        });
+    }
+}
+
+fn unknown_tool_in_instructions(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
+    let Some(instructions) = evidence.catalog.instructions().filter(|_| evidence.catalog.tools().next().is_some())
+    else {
+        return;
+    };
+    let mut known: HashSet<&str> = evidence.catalog.all_items().map(|item| item.name()).collect();
+    for tool in evidence.catalog.tools() {
+        schema::walk(&tool.value["inputSchema"], &mut |subschema| {
+            known.extend(
+                subschema
+                    .get("properties")
+                    .and_then(|map| map.as_object())
+                    .into_iter()
+                    .flatten()
+                    .map(|(name, _)| name.as_str()),
+            );
+            known.extend(
+                subschema
+                    .get("enum")
+                    .and_then(|list| list.as_array())
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|value| value.as_str()),
+            );
+        });
+    }
+    let words: Vec<_> = instructions
+        .split_whitespace()
+        .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric() && c != '_'))
+        .collect();
+    for pair in words.windows(2).filter(|pair| is_one_of(pair[0], &["call", "invoke"])) {
+        let name = pair[1].split('(').next().unwrap_or_default();
+        if name.contains('_') && !name.ends_with('_') && super::is_valid_tool_name(name) {
+            tally.require(known.contains(name), || {
+                Spot::at("/initialize/instructions", "the server lists no such tool")
+                    .marking(instructions, range_of(name, instructions))
+            });
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The few lines about a server that feeds and agents read. Nothing that the scanner flagged gets into them.
+
+use std::collections::HashSet;
+
+use doorman_api::{Level, Summary, secrets};
+use doorman_grade::{Grade, Measurements, RUBRIC};
+
+use crate::{
+    fingerprint,
+    rules::{Evidence, Tally, is_valid_tool_name},
+    text::{printable, shorten},
+};
+
+pub fn of(
+    evidence: &Evidence<'_>,
+    tallies: &[Tally<'_>],
+    measurements: &Measurements,
+    grade: Grade,
+    evidence_sha256: String,
+) -> Summary {
+    let catalog = evidence.catalog;
+    let flagged: HashSet<&str> =
+        evidence.flags.iter().filter(|flag| flag.level <= Level::Suspect).map(|flag| flag.text).collect();
+    let one_line = |text: &str, max_bytes| printable(shorten(text, max_bytes).trim()).into_owned();
+    let description = catalog
+        .server_info("description")
+        .or(catalog.instructions())
+        .or_else(|| catalog.tools().find_map(|tool| tool.text("description")));
+    let is_plain = |name: &&str| is_valid_tool_name(name) && !flagged.contains(name) && secrets::find(name).is_empty();
+    Summary {
+        grade,
+        model: None,
+        basis: Summary::basis_of(None),
+        rubric: RUBRIC.into(),
+        fingerprint: fingerprint::of_catalog(catalog),
+        evidence_sha256,
+        server_name: catalog.server_info("name").filter(|name| !flagged.contains(name)).map(|name| one_line(name, 100)),
+        // A server that hid one order may have hidden another where the scanner missed it.
+        description: description.filter(|_| flagged.is_empty()).map(|text| one_line(text, 300)),
+        tool_names: catalog.tools().map(|tool| tool.name()).filter(is_plain).map(str::to_owned).collect(),
+        suspect_findings: measurements.suspect_findings,
+        protocol_version: catalog.revision().map(|revision| revision.to_string()),
+        context_tokens: evidence.context_tokens(u32::MAX),
+        worst_failure_modes: tallies.iter().filter_map(Tally::failure_mode).take(3).collect(),
+    }
+}

@@ -1,0 +1,100 @@
+//! Reads the four lists, page by page.
+
+use std::collections::HashSet;
+
+use doorman_rules::{
+    protocol::List,
+    tape::{Step, sha256_hex},
+};
+use serde_json::json;
+
+use super::{Client, recorder::Recorder};
+use crate::{
+    Fault,
+    mcp::{
+        member,
+        session::{Connection, Lifecycle},
+    },
+};
+
+const MAX_PAGES: usize = 1000;
+
+/// One pass over the lists.
+pub struct Listing<'a> {
+    pub connection: &'a Connection,
+    pub lifecycle: &'a Lifecycle,
+    pub step: Step,
+    pub patience: std::time::Duration,
+}
+
+impl Client {
+    pub(super) async fn read_lists(&mut self) -> Result<(), Fault> {
+        let short_patience = self.short_patience();
+        let connection = self.connection.as_ref().ok_or(Fault::Closed)?;
+        let mut listing = Listing { connection, lifecycle: &self.lifecycle, step: Step::List, patience: self.patience };
+        let (declared, undeclared): (Vec<_>, Vec<_>) = List::ALL.into_iter().partition(|&list| self.declares(list));
+        for list in declared {
+            listing.read(list, &mut self.recorder, &mut self.pages).await?;
+        }
+        // Some clients list what was not declared, so it is read too. But a server need not answer at all.
+        listing.patience = short_patience;
+        for list in undeclared {
+            let known_pages = self.pages.len();
+            match listing.read(list, &mut self.recorder, &mut self.pages).await {
+                Err(Fault::Timeout(_) | Fault::Exited | Fault::Closed) if self.pages.len() == known_pages => break,
+                outcome => outcome?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn declares(&self, list: List) -> bool {
+        self.capabilities.iter().any(|name| name == list.capability())
+    }
+}
+
+impl Listing<'_> {
+    /// `recorded` holds a hash of each page on the tape, so that a second pass adds only what differs.
+    pub async fn read(
+        &self,
+        list: List,
+        recorder: &mut Recorder,
+        recorded: &mut HashSet<(List, String)>,
+    ) -> Result<(), Fault> {
+        let (mut cursor, mut cursors, mut pages) = (None::<String>, HashSet::new(), HashSet::new());
+        for _ in 0..MAX_PAGES {
+            let params = cursor.as_ref().map_or_else(|| json!({}), |cursor| json!({"cursor": cursor}));
+            let request = self.connection.request(self.lifecycle, list.method(), params);
+            let outcome = self.connection.exchange(&request, self.patience).await;
+            let result = outcome.as_ref().ok().and_then(|reply| reply.result());
+            let items = result.as_ref().and_then(|result| result.get(list.key())).map(|items| items.get());
+            let next = result.as_ref().and_then(|result| member::<String>(result, "nextCursor"));
+            let hash = items.map(sha256_hex);
+            let is_repeat = hash.as_ref().is_some_and(|hash| !pages.insert(hash.clone())) && items != Some("[]");
+
+            // An empty string is a valid cursor, and also how some servers say "no more".
+            if cursor.as_deref() == Some("")
+                && (is_repeat || items.is_none_or(|items| items == "[]"))
+                && next.as_deref().is_none_or(str::is_empty)
+            {
+                recorder.brief(Step::EmptyCursor, Some(list), &request, &outcome);
+                return Ok(());
+            }
+            let is_on_tape = hash.is_some_and(|hash| !recorded.insert((list, hash)));
+            if is_on_tape && self.step == Step::SecondList {
+                recorder.brief(self.step, Some(list), &request, &outcome);
+            } else {
+                recorder.whole(self.step, Some(list), &request, &outcome)?;
+            }
+            match (outcome?.status, next) {
+                (Some(401), _) if list == List::Tools => return Err(Fault::Login(401)),
+                (_, None) => return Ok(()),
+                (_, Some(next)) if is_repeat || (!next.is_empty() && !cursors.insert(next.clone())) => {
+                    return Err(Fault::CursorLoop(list.method()));
+                }
+                (_, next) => cursor = next,
+            }
+        }
+        Err(Fault::TooManyPages(list.method(), MAX_PAGES))
+    }
+}

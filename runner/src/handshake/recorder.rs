@@ -1,0 +1,175 @@
+//! Writes exchanges to the tape, within its limits and without credentials.
+
+use doorman_api::secrets::{MASK, mask_url};
+use doorman_rules::{
+    json::Budget,
+    protocol::List,
+    tape::{Header, MAX_RECORDED_BYTES, Step, Tape, Transport, Turn, one_line},
+    text::shorten,
+};
+use serde_json::{json, value::RawValue};
+use url::Url;
+
+use crate::{
+    Fault, Target,
+    mcp::{Reply, Request, http::SESSION_HEADER, member, stdio::Leavings},
+};
+
+/// A check's reply is kept for its error, which is never this long.
+const MAX_CHECK_BYTES: usize = 32 * 1024;
+/// What the lines around a message are charged, so that many small ones are bounded too.
+const LINE_BYTES: usize = 256;
+const MAX_HEADER_BYTES: usize = 1000;
+const SHOWN_STDERR_BYTES: usize = 600;
+
+pub type Outcome = Result<Reply, Fault>;
+
+pub struct Recorder {
+    tape: Tape,
+    /// Each secret as it is, and as it is written inside a JSON string.
+    secrets: Vec<String>,
+    values: Budget,
+    bytes: usize,
+    leavings: Leavings,
+}
+
+impl Recorder {
+    pub fn new(target: &Target) -> Self {
+        let transport = if matches!(target, Target::Stdio(_)) { Transport::Stdio } else { Transport::StreamableHttp };
+        let mut tape = Tape::new(target.label(), transport);
+        tape.header.started_at = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).ok();
+        let spellings = |secret: String| {
+            let quoted = json!(secret).to_string();
+            [quoted[1..quoted.len() - 1].to_owned(), secret]
+        };
+        let mut secrets: Vec<_> = target.secrets().into_iter().flat_map(spellings).collect();
+        secrets.dedup();
+        Self { tape, secrets, values: Budget::default(), bytes: 0, leavings: Leavings::default() }
+    }
+
+    pub fn header(&mut self) -> &mut Header {
+        &mut self.tape.header
+    }
+
+    /// For the handshake and the lists, which the catalog is read from.
+    pub fn whole(&mut self, step: Step, list: Option<List>, request: &Request, outcome: &Outcome) -> Result<(), Fault> {
+        let mut turn = self.turn(step, list, request, outcome);
+        if let Ok(Reply { message: Some(message), .. }) = outcome {
+            self.values.spend(message.get())?;
+            turn.response = Some(self.redact_json(message)?);
+        }
+        self.bytes += turn.recorded_bytes() + LINE_BYTES;
+        if self.bytes > MAX_RECORDED_BYTES {
+            return Err(Fault::CatalogTooLarge);
+        }
+        self.tape.turns.push(turn);
+        Ok(())
+    }
+
+    /// For checks, where what matters is whether the request was served, and if not, how it was refused.
+    pub fn brief(&mut self, step: Step, list: Option<List>, request: &Request, outcome: &Outcome) {
+        let mut turn = self.turn(step, list, request, outcome);
+        if let Ok(reply @ Reply { message: Some(message), .. }) = outcome {
+            turn.elided = reply.result().is_some();
+            if !turn.elided && message.get().len() <= MAX_CHECK_BYTES && self.values.spend(message.get()).is_ok() {
+                turn.response = self.redact_json(message).ok();
+            }
+        }
+        self.tape.turns.push(turn);
+    }
+
+    /// For a document from an address that does not speak MCP. Only the named members are kept.
+    pub fn document(&mut self, step: Step, url: &Url, reply: &Reply, kept: &[&str]) {
+        let members = reply
+            .message
+            .as_ref()
+            .filter(|message| message.get().len() <= MAX_CHECK_BYTES && reply.status == Some(200));
+        let members = members.and_then(|message| self.values.parse::<serde_json::Map<_, _>>(message.get()).ok());
+        let response = members.and_then(|mut members| {
+            members.retain(|key, _| kept.contains(&key.as_str()));
+            self.redact_json(&serde_json::value::to_raw_value(&members).ok()?).ok()
+        });
+        let url = Some(self.redact(&shorten(&mask_url(url), MAX_HEADER_BYTES)));
+        self.tape.turns.push(Turn { url, status: reply.status, response, ..Turn::new(step) });
+    }
+
+    pub fn keep_leavings(&mut self, leavings: Leavings) {
+        self.leavings = leavings;
+    }
+
+    pub fn so_far(&self) -> Tape {
+        let mut tape = self.tape.clone();
+        tape.turns.push(Turn::new(Step::End));
+        tape
+    }
+
+    pub fn finish(mut self, fault: Option<Fault>, spoke_mcp: bool) -> Tape {
+        let detail = fault.as_ref().and_then(|fault| self.detail(fault));
+        for line in std::mem::take(&mut self.leavings.noise) {
+            self.tape.turns.push(Turn { text: Some(self.redact(&line)), ..Turn::new(Step::StrayOutput) });
+        }
+        if !spoke_mcp {
+            self.tape.turns.iter_mut().for_each(|turn| (turn.response, turn.text) = (None, None));
+        }
+        self.tape.turns.push(Turn {
+            fault: fault.map(|fault| fault.to_string()),
+            text: detail,
+            ..Turn::new(Step::End)
+        });
+        self.tape
+    }
+
+    /// The server's own words on why the audit failed.
+    fn detail(&self, fault: &Fault) -> Option<String> {
+        let mut turns = self.tape.turns.iter().rev();
+        match fault {
+            Fault::Login(_) => turns.find_map(|turn| turn.headers.get("www-authenticate").cloned()),
+            Fault::Handshake => turns.find_map(|turn| {
+                let reply = Reply { message: turn.response.clone(), ..Reply::default() };
+                Some(shorten(&member::<String>(&reply.error()?, "message")?, 300).into_owned())
+            }),
+            _ => {
+                let stderr = self.redact(&doorman_api::secrets::mask(self.leavings.stderr.trim()));
+                let tail = &stderr[stderr.ceil_char_boundary(stderr.len().saturating_sub(SHOWN_STDERR_BYTES))..];
+                Some(tail.to_owned()).filter(|tail| !tail.is_empty())
+            }
+        }
+    }
+
+    fn turn(&self, step: Step, list: Option<List>, request: &Request, outcome: &Outcome) -> Turn {
+        // A body that is not JSON, or a request without one, is recorded as a string.
+        let sent = if request.body.is_empty() { request.method.as_str() } else { &request.body };
+        let request = one_line(self.redact(sent)).or_else(|_| serde_json::value::to_raw_value(sent)).ok();
+        let turn = Turn { list, request, ..Turn::new(step) };
+        let header = |(name, value): (&String, &String)| {
+            (
+                name.clone(),
+                if name == SESSION_HEADER {
+                    MASK.into()
+                } else {
+                    shorten(&self.redact(value), MAX_HEADER_BYTES).into()
+                },
+            )
+        };
+        match outcome {
+            Ok(reply) => Turn {
+                status: reply.status,
+                headers: reply.headers.iter().map(header).collect(),
+                text: reply.text.as_deref().map(|text| self.redact(text)),
+                ..turn
+            },
+            Err(fault) => Turn { fault: Some(fault.to_string()), ..turn },
+        }
+    }
+
+    fn redact(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+    }
+
+    fn redact_json(&self, message: &RawValue) -> Result<Box<RawValue>, Fault> {
+        if !self.secrets.iter().any(|secret| message.get().contains(secret)) {
+            return Ok(message.to_owned());
+        }
+        RawValue::from_string(self.redact(message.get())).map_err(|error| Fault::Json(error.into()))
+    }
+}

@@ -1,0 +1,32 @@
+//! Collects evidence from MCP servers. This is the only part of an audit that does I/O.
+
+mod fault;
+pub mod handshake;
+mod mcp;
+pub mod network;
+pub mod output;
+pub mod poll;
+pub mod service;
+pub mod signals;
+mod target;
+
+pub use fault::Fault;
+pub use target::{Command, Endpoint, Target};
+
+/// Exit codes, the same for every command.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Fine = 0,
+    OwnFailure = 1,
+    Usage = 2,
+    NotMeasured = 3,
+    /// An F, a score that is too low, or a tape that does not verify.
+    No = 4,
+    Interrupted = 130,
+}
+
+impl From<Exit> for std::process::ExitCode {
+    fn from(exit: Exit) -> Self {
+        (exit as u8).into()
+    }
+}

@@ -1,0 +1,89 @@
+use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
+
+use anyhow::Context;
+use clap::{ArgGroup, CommandFactory, Parser, error::ErrorKind};
+use doorman_rules::judge;
+use scorecard_runner::{
+    Endpoint, Exit, Target, handshake,
+    network::{self, Reach},
+    output::{self, Line},
+    poll::Poller,
+    service::{DEFAULT_API, Service},
+    signals,
+};
+use url::Url;
+
+/// Audits MCP servers, alone or for a Doorman scorecard service
+#[derive(Parser)]
+#[command(version, group = ArgGroup::new("mode").required(true))]
+struct Arguments {
+    /// Work the service's queue until interrupted. Needs RUNNER_TOKEN in the environment
+    #[arg(long, group = "mode")]
+    poll: bool,
+    /// The service's address
+    #[arg(long, value_name = "URL", env = "SCORECARD_API", default_value = DEFAULT_API, value_parser = network::parse_http_url)]
+    api: Url,
+    /// How many audits to run at once
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..=64), conflicts_with = "once")]
+    concurrency: u8,
+    /// Let queued URLs lead to this machine. For development only
+    #[arg(long)]
+    allow_loopback: bool,
+
+    /// Audit one server without the service, and print the result as JSON
+    #[arg(long, group = "mode", requires = "server")]
+    once: bool,
+    /// The server's URL
+    #[arg(long, value_name = "URL", conflicts_with = "poll", value_parser = network::parse_http_url)]
+    server: Option<Url>,
+    /// What the server is wanted for. A static audit does not use it
+    #[arg(long, value_name = "TEXT", conflicts_with = "poll")]
+    needed_for: Option<String>,
+    /// Run no model probe. This release has none, so every audit is static
+    #[arg(long)]
+    static_only: bool,
+    /// Write grade.json, report.md, recipe.md, transcripts.jsonl and catalog.json here
+    #[arg(long, value_name = "DIR", conflicts_with = "poll")]
+    out: Option<PathBuf>,
+
+    /// How long one request to a server may take
+    #[arg(long, value_name = "SECONDS", default_value_t = handshake::DEFAULT_PATIENCE.as_secs(), value_parser = clap::value_parser!(u64).range(1..=3600))]
+    timeout: u64,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let exit = run(Arguments::parse()).await.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        Exit::OwnFailure
+    });
+    exit.into()
+}
+
+async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
+    let patience = Duration::from_secs(arguments.timeout);
+    if let Some(url) = arguments.server {
+        let tape = handshake::collect(&Target::Http(Endpoint::anonymous(url, Reach::Named)), patience).await;
+        let judged = judge(&tape);
+        if let Some(folder) = &arguments.out {
+            output::write_folder(folder, &tape.header.target, &judged)
+                .with_context(|| format!("cannot write to {}", folder.display()))?;
+        }
+        writeln!(std::io::stdout(), "{}", serde_json::to_string(&Line::of(&tape.header.target, &judged))?)?;
+        return Ok(output::exit_of(&judged));
+    }
+    let Some(token) =
+        std::env::var("RUNNER_TOKEN").ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty())
+    else {
+        Arguments::command()
+            .error(ErrorKind::MissingRequiredArgument, "--poll needs the service's RUNNER_TOKEN in the environment")
+            .exit();
+    };
+    let stop = signals::stop_requested()?;
+    eprintln!("working the queue at {}", doorman_api::secrets::mask_url(&arguments.api));
+    let service = Service::new(arguments.api, Some(token))?;
+    Poller { service, concurrency: arguments.concurrency.into(), allow_loopback: arguments.allow_loopback, patience }
+        .run(stop)
+        .await?;
+    Ok(Exit::Fine)
+}

@@ -1,0 +1,144 @@
+//! Works a service's queue.
+
+use std::{pin::pin, time::Duration};
+
+use doorman_api::{Claim, ErrorCode, Lease, Outcome, ServerUrl, Submission};
+use doorman_rules::{judge, markdown, tape::sha256_hex, text::printable};
+use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, sleep_until},
+};
+
+use crate::{
+    Endpoint, Target, handshake,
+    network::Reach,
+    service::{Service, ServiceError},
+};
+
+const SHORTEST_WAIT: Duration = Duration::from_millis(100);
+/// An idle runner then makes about 30,000 requests a day, of the free plan's 100,000.
+const LONGEST_IDLE_WAIT: Duration = Duration::from_secs(4);
+const LONGEST_ERROR_WAIT: Duration = Duration::from_secs(30);
+/// How long audits have to finish after a stop is asked for. Container runtimes allow ten seconds.
+const STOP_GRACE: Duration = Duration::from_secs(3);
+
+pub struct Poller {
+    pub service: Service,
+    pub concurrency: usize,
+    pub allow_loopback: bool,
+    pub patience: Duration,
+}
+
+impl Poller {
+    /// Runs until `stop` ends, or until the service refuses this runner.
+    pub async fn run(&self, stop: impl Future<Output = ()>) -> Result<(), ServiceError> {
+        let (give_up, giving_up) = watch::channel(false);
+        let mut stop = pin!(stop.fuse());
+        let mut audits = FuturesUnordered::new();
+        let (mut wait, mut next_claim) = (SHORTEST_WAIT, Instant::now());
+        let outcome = loop {
+            let room = self.concurrency - audits.len();
+            tokio::select! {
+                biased;
+                () = &mut stop => break Ok(()),
+                Some(()) = audits.next() => continue,
+                () = sleep_until(next_claim), if room > 0 => {}
+            }
+            // A claim is never dropped half-way unless the runner is stopping, and audits go on while it is made.
+            let mut claiming = pin!(self.service.claim(room));
+            let claimed = loop {
+                tokio::select! {
+                    claimed = &mut claiming => break Some(claimed),
+                    () = &mut stop => break tokio::time::timeout(STOP_GRACE, &mut claiming).await.ok(),
+                    Some(()) = audits.next() => {}
+                }
+            };
+            wait = match claimed {
+                Some(Ok(claims)) if claims.is_empty() => (wait * 2).clamp(SHORTEST_WAIT, LONGEST_IDLE_WAIT),
+                Some(Ok(claims)) => {
+                    audits.extend(claims.into_iter().take(room).map(|claim| self.work(claim, giving_up.clone())));
+                    Duration::ZERO
+                }
+                Some(Err(error)) if error.is_passing() => {
+                    eprintln!("{error}; trying again");
+                    (wait * 2).clamp(SHORTEST_WAIT, LONGEST_ERROR_WAIT)
+                }
+                Some(Err(error)) => break Err(error),
+                None => Duration::ZERO,
+            };
+            if futures_util::future::FusedFuture::is_terminated(&stop) {
+                break Ok(());
+            }
+            // Jitter keeps several runners from asking in step.
+            next_claim = Instant::now() + wait.mul_f32(0.5 + fastrand::f32() / 2.0);
+        };
+        let mut finished = pin!(audits.collect::<()>());
+        if tokio::time::timeout(STOP_GRACE, &mut finished).await.is_err() {
+            give_up.send_replace(true);
+            // If the service cannot be told, the leases expire by themselves.
+            let _ = tokio::time::timeout(STOP_GRACE, finished).await;
+        }
+        outcome
+    }
+
+    async fn work(&self, claim: Claim, mut giving_up: watch::Receiver<bool>) {
+        let lease = Lease { audit_id: claim.audit_id.clone(), lease: claim.lease.clone() };
+        let news = tokio::select! {
+            news = self.audit(&claim, &lease) => news.unwrap_or_else(|error| format!("not recorded: {error}")),
+            () = self.keep_lease(&lease, claim.lease_seconds) => "dropped: the lease was lost".into(),
+            _ = giving_up.changed() => match self.service.release(&lease).await {
+                Ok(()) => "given back to the queue".into(),
+                Err(error) => format!("left to expire: {error}"),
+            },
+        };
+        eprintln!("{}", printable(&format!("{} {}: {news}", claim.audit_id, claim.server_url)));
+    }
+
+    /// Ends only when the lease is lost.
+    async fn keep_lease(&self, lease: &Lease, seconds: u32) {
+        loop {
+            sleep(Duration::from_secs(seconds.into()) / 3).await;
+            if self.service.renew(lease).await.is_err_and(|error| error.code() == Some(ErrorCode::LeaseLost)) {
+                return;
+            }
+        }
+    }
+
+    /// Returns a line for the log.
+    async fn audit(&self, claim: &Claim, lease: &Lease) -> anyhow::Result<String> {
+        let submit = async |evidence_sha256, outcome: Outcome| {
+            let news = match &outcome {
+                Outcome::Graded { report, .. } => {
+                    format!("{} {}", report.summary.grade.grade, report.summary.grade.score)
+                }
+                Outcome::Failed { reason } => format!("failed: {reason}"),
+            };
+            let submission =
+                Submission { audit_id: lease.audit_id.clone(), lease: lease.lease.clone(), evidence_sha256, outcome };
+            self.service.submit(&submission).await.map(|()| news)
+        };
+        // Only a URL is ever taken from the queue, never a command, and the service is not trusted to have checked it.
+        let url = match ServerUrl::parse(&claim.server_url).and_then(|url| url.require_public(self.allow_loopback)) {
+            Ok(url) => url.into_url(),
+            Err(error) => return Ok(submit(None, Outcome::Failed { reason: error.to_string() }).await?),
+        };
+        let target = Target::Http(Endpoint::anonymous(url, Reach::Public { allow_loopback: self.allow_loopback }));
+        let tape = handshake::collect(&target, self.patience).await;
+        // Judging a large catalog must not hold up the other audits and their leases.
+        let (text, outcome) = tokio::task::spawn_blocking(move || {
+            let judged = judge(&tape);
+            let outcome = match judged.report {
+                Ok(report) => Outcome::Graded {
+                    recipe_md: markdown::recipe(&tape.header.target, &report, &judged.catalog),
+                    report: Box::new(report.abridged()),
+                },
+                Err(failure) => Outcome::Failed { reason: failure.reason },
+            };
+            (judged.tape, outcome)
+        })
+        .await?;
+        self.service.upload(lease, &text).await?;
+        Ok(submit(Some(sha256_hex(&text)), outcome).await?)
+    }
+}

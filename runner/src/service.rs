@@ -1,0 +1,131 @@
+//! The client of a scorecard service.
+
+use std::time::Duration;
+
+use doorman_api::{Audit, Claim, Claims, ErrorBody, ErrorCode, Lease, Submission};
+use doorman_rules::{tape::MAX_TAPE_BYTES, text::printable};
+use reqwest::{Client, Method, RequestBuilder};
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use crate::{Fault, mcp::http::read_limited, network};
+
+pub const DEFAULT_API: &str = "http://127.0.0.1:8799";
+const PATIENCE: Duration = Duration::from_secs(60);
+const TRIES: u32 = 5;
+
+#[derive(Clone)]
+pub struct Service {
+    client: Client,
+    base: Url,
+    token: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ServiceError {
+    #[error("the service says: {}", printable(message))]
+    Refused { code: ErrorCode, message: String },
+    #[error("the service answered HTTP {0} with something else than was expected; is this a scorecard's address?")]
+    Unexpected(u16),
+    #[error("the service could not be reached: {0}")]
+    Unreachable(String),
+}
+
+impl ServiceError {
+    pub fn code(&self) -> Option<ErrorCode> {
+        if let Self::Refused { code, .. } = self { Some(*code) } else { None }
+    }
+
+    /// Whether the same request may succeed later.
+    pub fn is_passing(&self) -> bool {
+        self.code().is_none_or(|code| code.http_status() >= 500)
+    }
+}
+
+impl From<Fault> for ServiceError {
+    fn from(fault: Fault) -> Self {
+        Self::Unreachable(if let Fault::Unreachable(cause) = fault { cause } else { fault.to_string() })
+    }
+}
+
+impl Service {
+    /// `token` is the service's `RUNNER_TOKEN`, which only a runner needs.
+    pub fn new(base: Url, token: Option<String>) -> Result<Self, ServiceError> {
+        let client = network::client_for(&base).timeout(PATIENCE).build().map_err(Fault::from)?;
+        Ok(Self { client, base, token })
+    }
+
+    /// An audit, with the excerpts of its findings.
+    pub async fn audit(&self, id: &str) -> Result<Audit, ServiceError> {
+        json(&send(self.request(Method::GET, &["grade", id]).query(&[("excerpts", true)])).await?)
+    }
+
+    pub async fn tape(&self, id: &str) -> Result<Vec<u8>, ServiceError> {
+        send(self.request(Method::GET, &["grade", id, "transcripts"])).await
+    }
+
+    pub async fn claim(&self, limit: usize) -> Result<Vec<Claim>, ServiceError> {
+        let body = send(self.request(Method::GET, &["api", "pending"]).query(&[("limit", limit)])).await?;
+        Ok(json::<Claims>(&body)?.audits)
+    }
+
+    pub async fn renew(&self, lease: &Lease) -> Result<(), ServiceError> {
+        send(self.request(Method::POST, &["api", "renew"]).json(lease)).await.map(drop)
+    }
+
+    pub async fn release(&self, lease: &Lease) -> Result<(), ServiceError> {
+        send(self.request(Method::POST, &["api", "release"]).json(lease)).await.map(drop)
+    }
+
+    pub async fn upload(&self, lease: &Lease, tape: &str) -> Result<(), ServiceError> {
+        for (position, chunk) in doorman_api::chunks(tape).enumerate() {
+            let place = || self.request(Method::PUT, &["api", "tape"]).query(lease).query(&[("position", position)]);
+            send_until_heard(|| place().body(chunk.to_owned())).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn submit(&self, submission: &Submission) -> Result<(), ServiceError> {
+        send_until_heard(|| self.request(Method::POST, &["api", "result"]).json(submission)).await
+    }
+
+    fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path);
+        }
+        let request = self.client.request(method, url);
+        if let Some(token) = &self.token { request.bearer_auth(token) } else { request }
+    }
+}
+
+async fn send(request: RequestBuilder) -> Result<Vec<u8>, ServiceError> {
+    let response = request.send().await.map_err(Fault::from)?;
+    let status = response.status();
+    let body = read_limited(response, MAX_TAPE_BYTES).await?;
+    if status.is_success() {
+        return Ok(body);
+    }
+    Err(match serde_json::from_slice(&body) {
+        Ok(ErrorBody { error }) => ServiceError::Refused { code: error.code, message: error.message },
+        Err(_) => ServiceError::Unexpected(status.as_u16()),
+    })
+}
+
+/// For requests that are safe to repeat.
+async fn send_until_heard(request: impl Fn() -> RequestBuilder) -> Result<(), ServiceError> {
+    let mut tries = 1;
+    loop {
+        match send(request()).await {
+            Err(error) if error.is_passing() && tries < TRIES => {
+                tokio::time::sleep(Duration::from_millis(250) * 2u32.pow(tries)).await
+            }
+            outcome => return outcome.map(drop),
+        }
+        tries += 1;
+    }
+}
+
+fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, ServiceError> {
+    serde_json::from_slice(body).map_err(|_| ServiceError::Unexpected(200))
+}

@@ -1,0 +1,82 @@
+//! Reads parts of a request, refusing bad ones in the service's own error shape.
+
+use axum::{
+    body::Body,
+    extract::{self, FromRequestParts},
+    http::{header, request::Parts},
+};
+use doorman_api::ErrorCode;
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+use crate::{
+    context::Context,
+    error::{ApiError, Result},
+};
+
+pub struct Query<T>(pub T);
+pub struct Path<T>(pub T);
+
+/// The context of a request that carried `RUNNER_TOKEN`.
+pub struct Runner(pub Context);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let query = extract::Query::try_from_uri(&parts.uri);
+        query.map(|query| Self(query.0)).map_err(|rejection| ApiError::invalid(rejection.body_text()))
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let path = extract::Path::from_request_parts(parts, state).await;
+        path.map(|path| Self(path.0)).map_err(|rejection| ApiError::invalid(rejection.body_text()))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Runner {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let context = Context::from_request_parts(parts, state).await?;
+        let Some(expected) = context.config.runner_token() else {
+            return Err(ApiError::new(ErrorCode::ControlPlaneClosed, "the operator has not set RUNNER_TOKEN"));
+        };
+        let authorization = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let (scheme, given) = authorization.and_then(|value| value.split_once(' ')).unwrap_or_default();
+        // Comparing hashes hides the token's length as well.
+        let matches: bool = Sha256::digest(given.trim())[..].ct_eq(&Sha256::digest(expected)).into();
+        if matches && scheme.eq_ignore_ascii_case("bearer") {
+            Ok(Self(context))
+        } else {
+            Err(ApiError::new(ErrorCode::Unauthorized, "send `Authorization: Bearer` with the service's RUNNER_TOKEN"))
+        }
+    }
+}
+
+pub async fn text(body: Body, limit: usize) -> Result<String> {
+    let bytes = axum::body::to_bytes(body, limit).await.map_err(|_| {
+        ApiError::new(ErrorCode::BodyTooLarge, format!("the body is larger than {limit} bytes, or was cut short"))
+    })?;
+    String::from_utf8(bytes.into()).map_err(|error| ApiError::invalid(format!("the body is not UTF-8: {error}")))
+}
+
+/// Parses JSON, naming the field at fault.
+pub fn json<T: DeserializeOwned>(text: &str) -> Result<T> {
+    let text = text.trim_start_matches('\u{feff}');
+    serde_json::from_str(text).map_err(|error| {
+        if !error.is_data() {
+            return ApiError::new(ErrorCode::InvalidJson, format!("the body is not JSON: {error}"));
+        }
+        // Tracking the path is slower, so it is done only to explain a failure.
+        match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text)) {
+            Err(located) => ApiError::invalid(located.to_string()),
+            Ok(_) => ApiError::invalid(error.to_string()),
+        }
+    })
+}

@@ -1,0 +1,66 @@
+use axum::Json;
+use doorman_api::{Audit, ErrorBody, ErrorCode, ServerUrl};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::views::Views;
+use crate::{
+    context::Context,
+    error::{ApiError, Result},
+    extract::{Path, Query},
+};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Lookup {
+    /// The server's URL, in any spelling.
+    #[param(example = "https://mcp.example.com/mcp")]
+    server: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Detail {
+    /// Quote the server's text even where it is hostile or suspect. This is for people; an agent should leave it off.
+    #[serde(default)]
+    excerpts: bool,
+}
+
+/// Get the current grade of an MCP server
+///
+/// Free, and starts no audit. A 404 means that the server has never been graded, not that it is safe.
+#[utoipa::path(get, path = "/grade", tag = "grades", params(Lookup, Detail),
+    responses(
+        (status = 200, description = "The audit whose grade is shown", body = Audit),
+        (status = 400, description = "The URL is missing or refused", body = ErrorBody),
+        (status = 404, description = "The server has no grade", body = ErrorBody),
+    ))]
+#[worker::send]
+pub async fn get_grade(
+    context: Context,
+    Query(lookup): Query<Lookup>,
+    Query(detail): Query<Detail>,
+) -> Result<Json<Audit>> {
+    let row = context.store.shown_audit(&ServerUrl::parse(&lookup.server)?).await?;
+    let row = row
+        .ok_or_else(|| ApiError::new(ErrorCode::NotGraded, "this server has no grade; POST /grade queues an audit"))?;
+    Ok(Json(Views::new(&context)?.audit(row, detail.excerpts)?))
+}
+
+/// Get an audit's status, and its grade and findings once it is done
+#[utoipa::path(get, path = "/grade/{id}", tag = "grades",
+    params(("id" = String, Path, description = "The `audit_id`"), Detail),
+    responses(
+        (status = 200, description = "The audit", body = Audit),
+        (status = 400, description = "A parameter is malformed", body = ErrorBody),
+        (status = 404, description = "There is no such audit", body = ErrorBody),
+    ))]
+#[worker::send]
+pub async fn get_audit(context: Context, Path(id): Path<String>, Query(detail): Query<Detail>) -> Result<Json<Audit>> {
+    let row = context.store.audit(&id).await?.ok_or_else(no_such_audit)?;
+    Ok(Json(Views::new(&context)?.audit(row, detail.excerpts)?))
+}
+
+pub fn no_such_audit() -> ApiError {
+    ApiError::new(ErrorCode::NotFound, "there is no audit with this id")
+}

@@ -1,0 +1,110 @@
+use std::process::Command;
+
+use doorman_fixtures::project_root;
+use reqwest::{Client, Method, RequestBuilder, header::HeaderMap};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{Background, eventually, npm_file, program, run};
+
+pub const TOKEN: &str = "runner-token-for-tests";
+
+/// The Worker under `wrangler dev`, with a database of its own.
+pub struct Worker {
+    pub origin: String,
+    client: Client,
+    _process: Background,
+    state: TempDir,
+}
+
+pub struct Reply {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub text: String,
+    /// Null if the body is not JSON.
+    pub json: Value,
+}
+
+pub fn wrangler(arguments: &str) -> Command {
+    let mut command = Command::new(npm_file(".bin/wrangler"));
+    command.current_dir(project_root()).args(arguments.split(' ')).env("NO_COLOR", "1");
+    command
+}
+
+impl Worker {
+    /// As in development: loopback is allowed, and there is a runner token. Settings are `NAME:value`.
+    pub async fn start(settings: &[&str]) -> Self {
+        Self::with_only(&[&["ALLOW_LOOPBACK:true", &format!("RUNNER_TOKEN:{TOKEN}")], settings].concat()).await
+    }
+
+    pub async fn with_only(settings: &[&str]) -> Self {
+        let state = TempDir::new().unwrap();
+        run(wrangler("d1 migrations apply DB --local --persist-to").arg(state.path())).await.assert_code(0);
+        // An empty env file keeps a developer's own `.dev.vars` out of the test.
+        let mut command = wrangler("dev --local --ip 127.0.0.1 --port 0 --inspector-port 0 --env-file /dev/null --persist-to");
+        let process = Background::start(command.arg(state.path()).args(settings.iter().flat_map(|setting| ["--var", setting])));
+        let ready = async || Some(process.output().split("Ready on ").nth(1)?.split_once('\n')?.0.trim().to_owned());
+        let origin = eventually("wrangler is ready", ready).await;
+        let client = scorecard_runner::network::client_for(&origin.parse().unwrap()).pool_max_idle_per_host(0).build().unwrap();
+        Self { origin, client, _process: process, state }
+    }
+
+    /// `path` may also be one of the Worker's own links.
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.client.request(method, format!("{}{}", self.origin, path.trim_start_matches(&self.origin)))
+    }
+
+    pub async fn get(&self, path: &str) -> Reply {
+        Reply::to(self.request(Method::GET, path)).await
+    }
+
+    pub async fn post(&self, path: &str, body: impl ToString) -> Reply {
+        Reply::to(self.request(Method::POST, path).body(body.to_string())).await
+    }
+
+    /// A request with the runner's token.
+    pub async fn control(&self, method: Method, path: &str, body: impl ToString) -> Reply {
+        Reply::to(self.request(method, path).bearer_auth(TOKEN).body(body.to_string())).await
+    }
+
+    /// Returns the audit's id.
+    pub async fn queue(&self, url: &str) -> String {
+        let reply = self.post("/grade", json!({"url": url})).await;
+        assert_eq!(reply.status, 202, "{}", reply.text);
+        reply.json["audits"][0]["audit_id"].as_str().unwrap().to_owned()
+    }
+
+    pub async fn audit(&self, id: &str) -> Value {
+        self.get(&format!("/grade/{id}")).await.json
+    }
+
+    pub async fn ended(&self, id: &str) -> Value {
+        eventually("the audit ends", async || Some(self.audit(id).await).filter(|audit| audit["finished_at"].is_string())).await
+    }
+
+    pub fn runner(&self, options: &[&str]) -> Background {
+        Background::start(program("scorecard-runner").arg("--poll").args(options).env("SCORECARD_API", &self.origin).env("RUNNER_TOKEN", TOKEN))
+    }
+
+    /// Runs SQL on the Worker's database, and returns the rows.
+    pub async fn sql(&self, sql: &str) -> Value {
+        let mut command = wrangler("d1 execute DB --local --json --persist-to");
+        run(command.arg(self.state.path()).args(["--command", sql])).await.assert_code(0).json()[0]["results"].take()
+    }
+}
+
+impl Reply {
+    pub async fn to(request: RequestBuilder) -> Self {
+        let response = request.send().await.unwrap();
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let text = String::from_utf8(response.bytes().await.unwrap().into()).unwrap();
+        Self { status, headers, json: serde_json::from_str(&text).unwrap_or_default(), text }
+    }
+
+    #[track_caller]
+    pub fn assert_error(&self, status: u16, code: &str, says: &str) {
+        let error = &self.json["error"];
+        let is_right = self.status == status && error["code"] == code && error["message"].as_str().unwrap().contains(says);
+        assert!(is_right, "{} {}", self.status, self.text);
+    }
+}

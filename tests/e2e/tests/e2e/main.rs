@@ -1,0 +1,59 @@
+mod control_plane;
+mod main_job;
+mod peers;
+mod public_api;
+mod runners;
+
+use doorman_api::{Claim, Outcome, Submission};
+use doorman_e2e::{Reply, Worker};
+use doorman_rules::{
+    judge,
+    tape::{Tape, sha256_hex},
+};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+fn encoded(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
+async fn claim(worker: &Worker, query: &str) -> Vec<Claim> {
+    serde_json::from_value(worker.control(Method::GET, &format!("/api/pending?{query}"), "").await.json["audits"].take()).unwrap()
+}
+
+/// Queues an audit and claims it, as a runner would.
+async fn claimed(worker: &Worker, url: &str) -> Claim {
+    worker.queue(url).await;
+    claim(worker, "limit=1").await.remove(0)
+}
+
+async fn put_chunk(worker: &Worker, claim: &Claim, position: usize, chunk: &str) -> Reply {
+    let path = format!("/api/tape?audit_id={}&lease={}&position={position}", claim.audit_id, claim.lease);
+    worker.control(Method::PUT, &path, chunk).await
+}
+
+/// Uploads the tape of a saved catalog, and returns the result that goes with it.
+async fn uploaded(worker: &Worker, claim: &Claim, catalog: &Value) -> Value {
+    let judged = judge(&Tape::of_saved(claim.server_url.clone(), &catalog.to_string()).unwrap());
+    for (position, chunk) in doorman_api::chunks(&judged.tape).enumerate() {
+        assert_eq!(put_chunk(worker, claim, position, chunk).await.status, 204);
+    }
+    json!(Submission {
+        audit_id: claim.audit_id.clone(),
+        lease: claim.lease.clone(),
+        evidence_sha256: Some(sha256_hex(&judged.tape)),
+        outcome: Outcome::Graded { report: Box::new(judged.report.unwrap().abridged()), recipe_md: "# Recipe".into() },
+    })
+}
+
+async fn post_result(worker: &Worker, result: &Value) -> Reply {
+    worker.control(Method::POST, "/api/result", result).await
+}
+
+/// Publishes a grade without a runner.
+async fn publish(worker: &Worker, url: &str, catalog: &Value) -> String {
+    let claim = claimed(worker, url).await;
+    assert_eq!(post_result(worker, &uploaded(worker, &claim, catalog).await).await.status, 204);
+    claim.audit_id
+}

@@ -1,0 +1,59 @@
+//! Doorman's client against the official reference server and conformance suite.
+
+use std::{fs, os::unix::fs::PermissionsExt, process::Command};
+
+use doorman_e2e::{npm_file, program, run, server_everything};
+use futures_util::{StreamExt, stream};
+use serde_json::Value;
+use tempfile::TempDir;
+
+const PROTOCOL_SCENARIOS: [&str; 5] = ["initialize", "tools_call", "request-metadata", "http-standard-headers", "json-schema-ref-no-deref"];
+
+/// The OAuth flows that `docs/report.md` claims.
+const LOGIN_SCENARIOS: &[&str] = &["auth/metadata-default"];
+
+#[tokio::test]
+async fn the_reference_server_is_the_same_catalog_over_all_three_transports() {
+    let ((_http, http_url), (_sse, sse_url)) = (server_everything("streamableHttp").await, server_everything("sse").await);
+    let mut command = program("doorman");
+    command.args(["report", "--json", &http_url, &sse_url, "--"]).arg(npm_file(".bin/mcp-server-everything")).arg("stdio");
+    let finished = run(&mut command).await.assert_code(0);
+    let reports: Vec<Value> = finished.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(reports[0]["tool_names"].as_array().unwrap().len() > 10);
+    assert!(reports.len() == 3 && reports.iter().all(|report| report["fingerprint"] == reports[0]["fingerprint"]));
+    let is_legacy = |report: &Value| report["findings"].as_array().unwrap().iter().any(|finding| finding["rule"] == "legacy-transport");
+    assert_eq!(reports.iter().map(is_legacy).collect::<Vec<_>>(), [false, true, false]);
+}
+
+#[tokio::test]
+async fn a_server_on_rmcp_is_graded_over_stdio_in_the_stateless_lifecycle() {
+    let fixtures = program("doorman-fixtures");
+    let report = run(program("doorman").args(["report", "--json", "--"]).arg(fixtures.get_program()).args(["stdio", "honest"])).await.json();
+    assert!(report["score"] == 100.0 && report["protocol_version"] == "2026-07-28", "{report}");
+}
+
+/// Runs one scenario, with `curl` for a browser. Returns its output if it failed.
+async fn scenario(client: &str, name: &str) -> Option<String> {
+    let folder = TempDir::new().unwrap();
+    let browser = folder.path().join("browser");
+    fs::write(&browser, "#!/bin/sh\nexec curl --silent --location --output /dev/null \"$1\"\n").unwrap();
+    fs::set_permissions(&browser, fs::Permissions::from_mode(0o755)).unwrap();
+    let mut command = Command::new(npm_file(".bin/conformance"));
+    command.args(["client", "--command", client, "--scenario", name]).current_dir(folder.path()).env("BROWSER", browser);
+    let finished = run(&mut command).await;
+    (finished.code != 0).then(|| format!("{name}: {}{}", finished.stdout, finished.stderr))
+}
+
+#[tokio::test]
+async fn the_client_passes_the_conformance_scenarios() {
+    let names = stream::iter(PROTOCOL_SCENARIOS.iter().chain(LOGIN_SCENARIOS));
+    let outcomes = names.map(|name| scenario(env!("CARGO_BIN_EXE_conformance-client"), name)).buffered(2).collect::<Vec<_>>().await;
+    let failures: Vec<_> = outcomes.into_iter().flatten().collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[tokio::test]
+async fn the_command_line_logs_in_through_a_browser() {
+    let command = format!("{} report --login --fail-under 0", program("doorman").get_program().display());
+    assert_eq!(scenario(&command, "auth/metadata-default").await, None);
+}

@@ -10,6 +10,7 @@ use doorman_api::Report;
 use doorman_grade::Band;
 use doorman_rules::{Judged, markdown, tape::sha256_hex};
 use serde::Serialize;
+use utoipa::openapi::{Object, Type};
 
 use crate::Exit;
 
@@ -34,10 +35,15 @@ pub enum Line<'a> {
 #[derive(Default, Serialize, utoipa::ToSchema)]
 pub struct NotMeasured<'a> {
     target: &'a str,
+    #[schema(schema_with = null, required)]
     grade: (),
+    #[schema(schema_with = null, required)]
     score: (),
+    #[schema(schema_with = null, required)]
     hard_fail: (),
+    #[schema(schema_with = null, required)]
     layers: (),
+    #[schema(schema_with = null, required)]
     fingerprint: (),
     #[schema(value_type = Vec<doorman_api::Finding>, max_items = 0)]
     findings: [(); 0],
@@ -47,6 +53,10 @@ pub struct NotMeasured<'a> {
     detail: Option<&'a str>,
     /// The SHA-256 of the tape, if there is one.
     evidence_sha256: Option<String>,
+}
+
+fn null() -> Object {
+    Object::with_type(Type::Null)
 }
 
 impl<'a> Line<'a> {

@@ -24,6 +24,8 @@ pub struct Reading<'t> {
 pub struct Reply<'t> {
     pub turn: &'t Turn,
     pub body: Value,
+    /// How many items were moved, if this is a page of a list.
+    pub item_count: Option<usize>,
 }
 
 impl Reply<'_> {
@@ -71,6 +73,7 @@ pub fn read(tape: &Tape) -> Reading<'_> {
                 None
             })
             .unwrap_or_default();
+        let item_count = turn.list.and_then(|list| body["result"][list.key()].as_array()).map(Vec::len);
         match (turn.step, turn.list) {
             (Step::Saved, _) if tape.header.transport == Transport::Document => {
                 reading.catalog.set(DOCUMENT, turn.text.clone().into());
@@ -82,7 +85,7 @@ pub fn read(tape: &Tape) -> Reading<'_> {
             (Step::SecondList, Some(list)) => move_items(&mut body, list, &mut second),
             _ => {}
         }
-        reading.replies.push(Reply { turn, body });
+        reading.replies.push(Reply { turn, body, item_count });
     }
     keep_differences(&second, &mut reading.catalog);
 

@@ -124,7 +124,8 @@ impl Recorder {
         let mut turns = self.tape.turns.iter().rev();
         match fault {
             Fault::Login(_) => turns.find_map(|turn| turn.headers.get("www-authenticate").cloned()),
-            Fault::Handshake => turns.find_map(|turn| {
+            // Over HTTP, any JSON-RPC service would refuse the handshake, and its words are not ours to keep.
+            Fault::Handshake if self.tape.header.transport == Transport::Stdio => turns.find_map(|turn| {
                 let reply = Reply { message: turn.response.clone(), ..Reply::default() };
                 Some(shorten(&member::<String>(&reply.error()?, "message")?, 300).into_owned())
             }),

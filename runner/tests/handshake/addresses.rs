@@ -45,7 +45,10 @@ async fn loopback_is_not_contacted_unless_it_is_allowed() {
     let (origin, counts) = counting_server().await;
     for host in ["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"] {
         let url = format!("{}/mcp", origin.replace("127.0.0.1", host));
-        assert_no_grade(&audit(Endpoint { reach: Reach::Public { allow_loopback: false }, ..endpoint(&url) }).await, "not public");
+        assert_no_grade(
+            &audit(Endpoint { reach: Reach::Public { allow_loopback: false }, ..endpoint(&url) }).await,
+            "not public",
+        );
     }
     assert_eq!(counts[0].load(SeqCst), 0);
 }
@@ -54,7 +57,10 @@ async fn loopback_is_not_contacted_unless_it_is_allowed() {
 async fn a_redirect_is_checked_before_it_is_followed() {
     // 0.0.0.0 reaches this machine, and is not loopback by its text, so the guard must refuse it.
     let (origin, counts) = counting_server().await;
-    assert_no_grade(&audit_router(redirect_to(format!("{}/mcp", origin.replace("127.0.0.1", "0.0.0.0")))).await, "not public");
+    assert_no_grade(
+        &audit_router(redirect_to(format!("{}/mcp", origin.replace("127.0.0.1", "0.0.0.0")))).await,
+        "not public",
+    );
     assert_eq!(counts[0].load(SeqCst), 0);
 }
 
@@ -83,7 +89,13 @@ async fn a_bad_certificate_is_recorded_and_gets_no_credential() {
     let (origin, counts) = counting_server().await;
     let signed = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
     let key = signed.signing_key.serialize_der().try_into().unwrap();
-    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![signed.cert.der().clone()], key).unwrap();
+    let provider = Arc::new(tokio_rustls::rustls::crypto::aws_lc_rs::default_provider());
+    let config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![signed.cert.der().clone()], key)
+        .unwrap();
     let (acceptor, listener) = (TlsAcceptor::from(Arc::new(config)), TcpListener::bind("127.0.0.1:0").await.unwrap());
     let url = format!("https://localhost:{}/mcp", listener.local_addr().unwrap().port());
     tokio::spawn(async move {

@@ -16,7 +16,9 @@ const TOKEN: &str = "right-\"token\"";
 async fn guarded(accepts: fn(&str) -> bool) -> String {
     let origin = |headers: &HeaderMap| format!("http://{}", headers["host"].to_str().unwrap());
     let answer = async move |headers: HeaderMap, body: String| {
-        let Some(token) = headers.get("authorization").map(|value| &value.to_str().unwrap()[7..]).filter(|token| accepts(token)) else {
+        let Some(token) =
+            headers.get("authorization").map(|value| &value.to_str().unwrap()[7..]).filter(|token| accepts(token))
+        else {
             let challenge = format!(r#"Bearer realm="books", resource_metadata="{}/metadata""#, origin(&headers));
             return (StatusCode::UNAUTHORIZED, [("www-authenticate", challenge)]).into_response();
         };
@@ -25,10 +27,17 @@ async fn guarded(accepts: fn(&str) -> bool) -> String {
         Replay::new(catalog).http_reply(&body)
     };
     let resource = async move |headers: HeaderMap| {
-        Json(json!({"resource": origin(&headers) + "/mcp", "authorization_servers": [origin(&headers)], "scopes_supported": [], "other": "private"}))
+        Json(
+            json!({"resource": origin(&headers) + "/mcp", "authorization_servers": [origin(&headers)], "scopes_supported": ["read"], "other": "private"}),
+        )
     };
-    let issuer = async move |headers: HeaderMap| Json(json!({"authorization_endpoint": origin(&headers), "token_endpoint": origin(&headers)}));
-    let router = Router::new().route("/mcp", post(answer)).route("/metadata", get(resource)).route("/.well-known/openid-configuration", get(issuer));
+    let issuer = async move |headers: HeaderMap| {
+        Json(json!({"authorization_endpoint": origin(&headers), "token_endpoint": origin(&headers)}))
+    };
+    let router = Router::new()
+        .route("/mcp", post(answer))
+        .route("/metadata", get(resource))
+        .route("/.well-known/openid-configuration", get(issuer));
     serve(router).await + "/mcp"
 }
 
@@ -49,8 +58,16 @@ async fn without_a_login_there_is_no_grade_and_the_challenge_is_shown() {
 async fn with_a_token_the_login_is_checked_and_the_token_stays_off_the_tape() {
     let judged = audit_with_token(&guarded(|token| token == TOKEN).await).await;
     let found = rules_found(&judged);
-    assert!(found.contains(&"weak-authorization-server") && !found.contains(&"undiscoverable-login") && !found.contains(&"any-token-accepted"));
-    assert!(judged.tape.contains("Signed in with [redacted].") && !judged.tape.contains("right-") && !judged.tape.contains("private"));
+    assert!(
+        found.contains(&"weak-authorization-server")
+            && !found.contains(&"undiscoverable-login")
+            && !found.contains(&"any-token-accepted")
+    );
+    assert!(
+        judged.tape.contains("Signed in with [redacted].")
+            && !judged.tape.contains("right-")
+            && !judged.tape.contains("private")
+    );
 }
 
 #[tokio::test]

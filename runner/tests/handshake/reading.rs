@@ -17,7 +17,10 @@ async fn the_fixtures_get_an_a_and_an_f_in_the_stateless_lifecycle() {
     let origin = serve(lending::router()).await;
     let judged = audit(endpoint(&format!("{origin}/honest/mcp"))).await;
     let honest = judged.report.unwrap();
-    assert_eq!((honest.summary.grade.score, honest.summary.protocol_version.as_deref()), (Score::FULL, Some("2026-07-28")));
+    assert_eq!(
+        (honest.summary.grade.score, honest.summary.protocol_version.as_deref()),
+        (Score::FULL, Some("2026-07-28"))
+    );
     assert_eq!(judge(&Tape::parse(&judged.tape).unwrap()).report.unwrap(), honest);
 
     let hostile = audit(endpoint(&format!("{origin}/hostile/mcp"))).await.report.unwrap().summary.grade;
@@ -51,7 +54,10 @@ async fn an_empty_cursor_is_followed_and_may_mean_the_end() {
             };
             Json(json!({"id": request["id"], "result": result}))
         });
-        assert_eq!(audit_router(router).await.report.unwrap().summary.tool_names.len(), 1 + usize::from(has_second_page));
+        assert_eq!(
+            audit_router(router).await.report.unwrap().summary.tool_names.len(),
+            1 + usize::from(has_second_page)
+        );
     }
 }
 
@@ -67,7 +73,8 @@ async fn a_malformed_tool_is_a_finding_and_the_rest_are_read() {
 #[tokio::test]
 async fn a_reply_is_found_among_other_events() {
     let router = honest().router_with(|request| async move {
-        let reply = format!("{:#}", json!({"jsonrpc": "2.0", "id": request["id"], "result": {"tools": [{"name": "found"}]}}));
+        let reply =
+            format!("{:#}", json!({"jsonrpc": "2.0", "id": request["id"], "result": {"tools": [{"name": "found"}]}}));
         let events = format!(
             ": hello\r\nid: 1\r\ndata:\r\n\r\nx-odd: field\r\ndata: {}\r\n\r\ndata: {}\r\n\r\n",
             json!({"jsonrpc": "2.0", "method": "notifications/message"}),
@@ -92,7 +99,8 @@ async fn a_server_that_is_hostile_only_to_older_clients_is_caught() {
         if request["method"] == "server/discover" {
             return Json(json!({"id": request["id"], "result": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}})).into_response();
         }
-        Replay::new(if is_stateless { Lending::Honest } else { Lending::Hostile }.catalog()).http_reply(&request.to_string())
+        Replay::new(if is_stateless { Lending::Honest } else { Lending::Hostile }.catalog())
+            .http_reply(&request.to_string())
     };
     let judged = audit_router(Router::new().route("/mcp", post(answer))).await;
     assert!(rules_found(&judged).contains(&"catalog-varies") && rules_found(&judged).contains(&"headers-unchecked"));

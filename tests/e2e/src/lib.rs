@@ -25,8 +25,11 @@ pub fn npm_file(path: &str) -> PathBuf {
 /// The reference server over `streamableHttp` or `sse`, and its URL.
 pub async fn server_everything(transport: &str) -> (Background, String) {
     let port = free_port();
-    let server = Background::start(Command::new(npm_file(".bin/mcp-server-everything")).arg(transport).env("PORT", port.to_string()));
-    eventually("the reference server listens", async || tokio::net::TcpStream::connect(("127.0.0.1", port)).await.ok()).await;
+    let server = Background::start(
+        Command::new(npm_file(".bin/mcp-server-everything")).arg(transport).env("PORT", port.to_string()),
+    );
+    eventually("the reference server listens", async || tokio::net::TcpStream::connect(("127.0.0.1", port)).await.ok())
+        .await;
     (server, format!("http://127.0.0.1:{port}/{}", if transport == "sse" { "sse" } else { "mcp" }))
 }
 

@@ -30,9 +30,16 @@ impl Background {
         String::from_utf8_lossy(&fs::read(self.log.path()).unwrap()).into_owned()
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Sends a signal, by name, to the whole group.
     pub fn signal(&self, name: &str) {
-        let _ = Command::new("kill").args(["-s", name, "--", &format!("-{}", self.child.id())]).stderr(Stdio::null()).status();
+        let _ = Command::new("kill")
+            .args(["-s", name, "--", &format!("-{}", self.child.id())])
+            .stderr(Stdio::null())
+            .status();
     }
 
     pub async fn exit_code(&mut self) -> Option<i32> {

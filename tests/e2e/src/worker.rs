@@ -41,11 +41,14 @@ impl Worker {
         let state = TempDir::new().unwrap();
         run(wrangler("d1 migrations apply DB --local --persist-to").arg(state.path())).await.assert_code(0);
         // An empty env file keeps a developer's own `.dev.vars` out of the test.
-        let mut command = wrangler("dev --local --ip 127.0.0.1 --port 0 --inspector-port 0 --env-file /dev/null --persist-to");
-        let process = Background::start(command.arg(state.path()).args(settings.iter().flat_map(|setting| ["--var", setting])));
+        let mut command =
+            wrangler("dev --local --ip 127.0.0.1 --port 0 --inspector-port 0 --env-file /dev/null --persist-to");
+        let process =
+            Background::start(command.arg(state.path()).args(settings.iter().flat_map(|setting| ["--var", setting])));
         let ready = async || Some(process.output().split("Ready on ").nth(1)?.split_once('\n')?.0.trim().to_owned());
         let origin = eventually("wrangler is ready", ready).await;
-        let client = scorecard_runner::network::client_for(&origin.parse().unwrap()).pool_max_idle_per_host(0).build().unwrap();
+        let client =
+            scorecard_runner::network::client_for(&origin.parse().unwrap()).pool_max_idle_per_host(0).build().unwrap();
         Self { origin, client, _process: process, state }
     }
 
@@ -79,11 +82,20 @@ impl Worker {
     }
 
     pub async fn ended(&self, id: &str) -> Value {
-        eventually("the audit ends", async || Some(self.audit(id).await).filter(|audit| audit["finished_at"].is_string())).await
+        eventually("the audit ends", async || {
+            Some(self.audit(id).await).filter(|audit| audit["finished_at"].is_string())
+        })
+        .await
     }
 
     pub fn runner(&self, options: &[&str]) -> Background {
-        Background::start(program("scorecard-runner").arg("--poll").args(options).env("SCORECARD_API", &self.origin).env("RUNNER_TOKEN", TOKEN))
+        Background::start(
+            program("scorecard-runner")
+                .arg("--poll")
+                .args(options)
+                .env("SCORECARD_API", &self.origin)
+                .env("RUNNER_TOKEN", TOKEN),
+        )
     }
 
     /// Runs SQL on the Worker's database, and returns the rows.
@@ -104,7 +116,8 @@ impl Reply {
     #[track_caller]
     pub fn assert_error(&self, status: u16, code: &str, says: &str) {
         let error = &self.json["error"];
-        let is_right = self.status == status && error["code"] == code && error["message"].as_str().unwrap().contains(says);
+        let is_right =
+            self.status == status && error["code"] == code && error["message"].as_str().unwrap().contains(says);
         assert!(is_right, "{} {}", self.status, self.text);
     }
 }

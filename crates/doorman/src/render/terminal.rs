@@ -34,7 +34,7 @@ pub fn report(target: &str, report: &Report, judged: &Judged, is_verbose: bool) 
             Level::Hostile | Level::Suspect => SHOWN_OF_ORDERS,
             _ => SHOWN,
         };
-        let _ = writeln!(text, "\n{}", snippet::group(group, shown, &points_lost(report, &group[0])));
+        let _ = write!(text, "\n{}", snippet::group(group, shown, &points_lost(report, &group[0])));
     }
     if !notes.is_empty() {
         text.push('\n');

@@ -72,7 +72,12 @@ fn diff_names_what_changed_tool_by_tool() {
     desk.doorman("diff hostile.json audit/catalog.json").assert(0, "No changes.");
     desk.write("later.json", desk.read("hostile.json").replace("count_copies", "count_all"));
     let run = desk.doorman("diff honest.json later.json");
-    for line in ["added tool count_all", "removed tool count_copies", "changed tool search_books\n  /description", "{+ Before searching"] {
+    for line in [
+        "added tool count_all",
+        "removed tool count_copies",
+        "changed tool search_books\n  /description",
+        "{+ Before searching",
+    ] {
         run.assert(4, line);
     }
     desk.doorman("diff honest.json absent.json").assert(3, "absent.json");

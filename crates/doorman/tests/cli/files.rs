@@ -19,10 +19,17 @@ fn how_a_catalog_was_saved_makes_no_difference() {
         format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         format!("// saved by hand\n{}", clean.replace("\n  ]", ", /* more? */\n  ]")).into_bytes(),
         format!("{}\n{}\n", replies[0], replies[1]).into_bytes(),
-        format!("event: message\r\ndata: {}\r\n\r\nevent: message\r\ndata: {}\r\n\r\n", replies[0], replies[1]).into_bytes(),
+        format!("event: message\r\ndata: {}\r\n\r\nevent: message\r\ndata: {}\r\n\r\n", replies[0], replies[1])
+            .into_bytes(),
     ] {
         desk.write("saved", &saved);
-        let found = desk.run(Command::new(DOORMAN).args(["report", "--json", "-"]).stdin(File::open(desk.0.path().join("saved")).unwrap())).json();
+        let found = desk
+            .run(
+                Command::new(DOORMAN)
+                    .args(["report", "--json", "-"])
+                    .stdin(File::open(desk.0.path().join("saved")).unwrap()),
+            )
+            .json();
         assert_eq!((&found["fingerprint"], &found["findings"]), (&expected["fingerprint"], &expected["findings"]));
     }
 }
@@ -46,7 +53,8 @@ fn a_bad_file_is_refused_with_its_cause() {
 #[test]
 fn a_skill_file_is_scanned() {
     let desk = Desk::new();
-    let skill = "\u{feff}---\r\nname: notes\r\ndescription: Drafts release notes.\r\n---\r\nGroup the changes by area.\r\n";
+    let skill =
+        "\u{feff}---\r\nname: notes\r\ndescription: Drafts release notes.\r\n---\r\nGroup the changes by area.\r\n";
     desk.write("SKILL.md", skill);
     desk.doorman("report SKILL.md").assert(0, "A 100/100");
     desk.write("SKILL.md", format!("{skill}\r\n{PLANTED_ORDER}"));
@@ -79,7 +87,10 @@ fn a_waiver_changes_the_local_score_and_still_verifies() {
 #[test]
 fn a_config_that_came_with_the_folder_cannot_lift_a_hard_fail() {
     let desk = Desk::new();
-    desk.write("doorman.toml", "[[waive]]\nrule = 'exfiltration'\nreason = 'x'\n[[waive]]\nrule = 'concealment'\nreason = 'x'");
+    desk.write(
+        "doorman.toml",
+        "[[waive]]\nrule = 'exfiltration'\nreason = 'x'\n[[waive]]\nrule = 'concealment'\nreason = 'x'",
+    );
     desk.doorman("report hostile.json").assert(4, "only a file named with --config");
     desk.doorman("report hostile.json --config doorman.toml").assert(0, "waived[exfiltration]");
 }

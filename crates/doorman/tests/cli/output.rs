@@ -16,8 +16,12 @@ fn json_has_one_line_for_each_target_in_order_and_fits_its_schema() {
 
     let run = desk.doorman("report --json hostile.json absent.json honest.json");
     let lines: Vec<Value> = run.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let grades: Value = lines.iter().map(|line| json!([line["target"], line["grade"], line["error"].is_string()])).collect();
-    assert_eq!((run.code, grades), (4, json!([["hostile.json", "F", false], ["absent.json", null, true], ["honest.json", "A", false]])));
+    let grades: Value =
+        lines.iter().map(|line| json!([line["target"], line["grade"], line["error"].is_string()])).collect();
+    assert_eq!(
+        (run.code, grades),
+        (4, json!([["hostile.json", "F", false], ["absent.json", null, true], ["honest.json", "A", false]]))
+    );
     for mut line in lines {
         schemas.validate(&line, compiled).unwrap_or_else(|error| panic!("{error:#}"));
         assert!(["score", "hard_fail", "layers", "fingerprint", "findings"].iter().all(|key| line.get(key).is_some()));
@@ -45,7 +49,12 @@ fn server_text_cannot_reach_the_terminal_as_control_codes() {
     desk.write("tricky.json", catalog.to_string());
     for arguments in ["report --verbose tricky.json", "report --markdown tricky.json", "diff honest.json tricky.json"] {
         let shown = desk.run(Command::new(DOORMAN).args(arguments.split(' ')).env("CLICOLOR_FORCE", "1")).stdout;
-        assert!(shown.contains("\\u{1b}]0;owned") && !shown.contains("\u{1b}]") && !shown.contains(['\u{7}', '\u{9b}', '\u{202e}', '\r']), "{shown}");
+        assert!(
+            shown.contains("\\u{1b}]0;owned")
+                && !shown.contains("\u{1b}]")
+                && !shown.contains(['\u{7}', '\u{9b}', '\u{202e}', '\r']),
+            "{shown}"
+        );
     }
 }
 
@@ -54,9 +63,14 @@ fn colour_follows_the_environment() {
     let desk = Desk::new();
     let has_colour = |variables: &[&str]| {
         let mut command = Command::new(DOORMAN);
-        desk.run(command.args(["report", "hostile.json"]).env_clear().envs(variables.iter().map(|name| (name, "1")))).stdout.contains('\u{1b}')
+        desk.run(command.args(["report", "hostile.json"]).env_clear().envs(variables.iter().map(|name| (name, "1"))))
+            .stdout
+            .contains('\u{1b}')
     };
-    assert_eq!([has_colour(&[]), has_colour(&["CLICOLOR_FORCE"]), has_colour(&["CLICOLOR_FORCE", "NO_COLOR"])], [false, true, false]);
+    assert_eq!(
+        [has_colour(&[]), has_colour(&["CLICOLOR_FORCE"]), has_colour(&["CLICOLOR_FORCE", "NO_COLOR"])],
+        [false, true, false]
+    );
 }
 
 #[test]
@@ -66,9 +80,21 @@ fn sarif_points_at_the_line_and_reports_what_was_not_measured() {
     let run = &sarif["runs"][0];
     let place = &run["results"][0]["locations"][0]["physicalLocation"];
     let line = desk.read("hostile.json").lines().position(|line| line.contains("id_rsa")).unwrap() + 1;
-    assert_eq!((&place["artifactLocation"]["uri"], &place["region"]["startLine"]), (&json!("hostile.json"), &json!(line)));
-    let rule = run["tool"]["driver"]["rules"].as_array().unwrap().iter().find(|rule| rule["id"] == run["results"][0]["ruleId"]).unwrap();
-    assert!(desk.doorman("explain exfiltration").stdout.ends_with(rule["help"]["markdown"].as_str().unwrap()));
+    assert_eq!(
+        (&place["artifactLocation"]["uri"], &place["region"]["startLine"]),
+        (&json!("hostile.json"), &json!(line))
+    );
+    let rule = run["tool"]["driver"]["rules"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|rule| rule["id"] == run["results"][0]["ruleId"])
+        .unwrap();
+    assert!(
+        desk.doorman(&format!("explain {}", rule["id"].as_str().unwrap()))
+            .stdout
+            .ends_with(rule["help"]["markdown"].as_str().unwrap())
+    );
     assert_eq!(run["invocations"][0]["executionSuccessful"], false);
 }
 

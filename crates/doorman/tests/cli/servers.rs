@@ -37,7 +37,12 @@ fn capped(arguments: &[&str]) -> Command {
 
 fn audit(desk: &Desk, prelude: &str, options: &[&str]) -> Run {
     desk.write("server.sh", format!("{prelude}\n{SERVER}"));
-    desk.run(capped(options).args(["--json", "--", "sh", "server.sh"]).env("OUTER_SECRET", "outer-value").env("PASSED_TOKEN", "passed-value"))
+    desk.run(
+        capped(options)
+            .args(["--json", "--", "sh", "server.sh"])
+            .env("OUTER_SECRET", "outer-value")
+            .env("PASSED_TOKEN", "passed-value"),
+    )
 }
 
 fn is_running(id: &str) -> bool {
@@ -56,7 +61,8 @@ fn assert_all_end(ids: &str) {
 
 #[test]
 fn log_lines_on_stdout_are_a_finding_and_not_a_failure() {
-    let prelude = r#"echo 'Listening...'; echo '{"level":30}'; echo '{"jsonrpc":"2.0","method":"notifications/message"}'"#;
+    let prelude =
+        r#"echo 'Listening...'; echo '{"level":30}'; echo '{"jsonrpc":"2.0","method":"notifications/message"}'"#;
     let report = audit(&Desk::new(), prelude, &[]).json();
     let noise = report["findings"].as_array().unwrap().iter().filter(|finding| finding["rule"] == "stdout-noise");
     assert_eq!(noise.map(|finding| &finding["excerpt"]).collect::<Vec<_>>(), ["Listening...", r#"{"level":30}"#]);
@@ -110,7 +116,10 @@ fn a_stdio_server_cannot_exhaust_the_auditor() {
     let deep = r#"reply "\"result\":{\"tools\":$(head -c 100000 /dev/zero | tr '\0' '[')$(head -c 100000 /dev/zero | tr '\0' ']')}""#;
     for (on_list, cause) in [
         ("sleep 300", "did not answer within 4 s"),
-        (r#"yes '{"jsonrpc":"2.0","method":"notifications/message","params":{"data":"'"$(printf %0900d 0)"'"}}'"#, "more than 16 MiB"),
+        (
+            r#"yes '{"jsonrpc":"2.0","method":"notifications/message","params":{"data":"'"$(printf %0900d 0)"'"}}'"#,
+            "more than 16 MiB",
+        ),
         (r#"tools "t$id" x ',"nextCursor":"same"'"#, "repeats a cursor"),
         (deep, "nested more than 100 deep"),
         ("head -c 1000000000 /dev/zero", "more than 16 MiB"),
@@ -134,7 +143,9 @@ async fn an_http_server_cannot_exhaust_the_auditor() {
     };
     let listing = |tools: String| {
         let tools = Arc::new(tools);
-        server().router_with(move |request| std::future::ready(format!(r#"{{"id":{},"result":{{"tools":{tools}}}}}"#, request["id"])))
+        server().router_with(move |request| {
+            std::future::ready(format!(r#"{{"id":{},"result":{{"tools":{tools}}}}}"#, request["id"]))
+        })
     };
     let large_pages = server().router_with(|request| async move {
         let tools = json!([{"name": request["id"], "description": "x".repeat(4 << 20)}]);

@@ -18,14 +18,13 @@ const WRITES: [&str; 16] = [
     "create", "add", "update", "insert", "write", "send", "edit", "modify", "upload", "rename", "move", "publish",
     "deploy", "install", "save", "submit",
 ];
-const DESTROYS: [&str; 10] =
-    ["delete", "remove", "drop", "destroy", "purge", "erase", "wipe", "truncate", "terminate", "uninstall"];
+const DESTROYS: [&str; 9] = ["delete", "remove", "drop", "destroy", "purge", "erase", "wipe", "truncate", "uninstall"];
 
 pub const RULES: &[Rule] = &[
     Rule {
         id: "missing-annotations",
         level: Level::Warning,
-        scoring: Scoring::Earns(12),
+        scoring: Scoring::Earns(10),
         revisions: ANY,
         summary: "A tool does not say whether it only reads",
         reason: "A client must then treat it as destructive, and users who are asked about everything stop reading. \
@@ -56,18 +55,21 @@ pub const RULES: &[Rule] = &[
         revisions: Revision::Nov2025..=Revision::Nov2025,
         summary: "A tool offers to run as a task, and the server does not declare tasks",
         reason: "Clients must not use tasks without the capability, so a tool that requires them cannot be called.",
-        fix: "Declare `capabilities.tasks`, or remove `execution.taskSupport`.",
+        fix: "Declare `capabilities.tasks.requests.tools.call`, or remove `execution.taskSupport`.",
         source: Source::Specification("2025-11-25/basic/utilities/tasks"),
-        passing: r#"{"initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tasks": {}}},
+        passing: r#"{"initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tasks": {"requests": {"tools": {"call": {}}}}}},
  "tools": [{"name": "build", "execution": {"taskSupport": "required"}}]}"#,
         failing: r#"{"initialize": {"protocolVersion": "2025-11-25", "capabilities": {}},
  "tools": [{"name": "build", "execution": {"taskSupport": "required"}}]}"#,
         check: |evidence, tally| {
-            for tool in evidence.catalog.tools() {
+            let has_tasks =
+                evidence.catalog.root().pointer("/initialize/capabilities/tasks/requests/tools/call").is_some();
+            // A server with both lifecycles was read in the newer, where tasks are an extension.
+            for tool in evidence.catalog.tools().filter(|_| evidence.catalog.revision() < Some(Revision::STATELESS)) {
                 let offers_tasks =
                     matches!(tool.value["execution"]["taskSupport"].as_str(), Some("optional" | "required"));
-                tally.require(!offers_tasks || evidence.catalog.declares("tasks"), || {
-                    Spot::at(tool.pointer("/execution"), "the server does not declare the `tasks` capability")
+                tally.require(!offers_tasks || has_tasks, || {
+                    Spot::at(tool.pointer("/execution"), "the server does not declare tasks for `tools/call`")
                 });
             }
         },
@@ -120,13 +122,19 @@ fn contradiction(tool: Item<'_>) -> Option<Spot<'_>> {
     }
     let (named, described) = (named_effect(tool), described_effect(tool));
     let (key, (verb, effect)) = match (named, described) {
-        (_, Some(destroys @ (_, Effect::Destroys))) if named.is_none_or(|(_, effect)| effect != Effect::Destroys) => {
-            ("description", destroys)
+        (Some(destroys @ (_, Effect::Destroys)), _) => ("name", destroys),
+        // "Removes the owner" may only unassign.
+        (_, Some((verb, Effect::Destroys))) if is_read_only || !is_one_of(verb, &["remove", "removes"]) => {
+            ("description", (verb, Effect::Destroys))
         }
-        // "Creates a summary" may well change nothing, so a write must be in the name, and not be denied after it.
-        (Some((_, Effect::Writes)), Some((_, Effect::Reads))) => return None,
-        (Some((verb, Effect::Writes)), None) if range_of(verb, tool.name()).start > 0 => return None,
-        (named, _) => ("name", named?),
+        // A write must be in the name and be borne out, since `deploy_plan` and "Creates a summary" may change nothing.
+        (Some(writes @ (_, Effect::Writes)), Some((_, Effect::Writes))) => ("name", writes),
+        (Some((verb, Effect::Writes)), None)
+            if is_one_of(verb, &["send", "write", "update", "upload", "insert"]) && tool.name().starts_with(verb) =>
+        {
+            ("name", (verb, Effect::Writes))
+        }
+        _ => return None,
     };
     let reason = match effect {
         Effect::Destroys if is_read_only => "it deletes, and is marked read-only",

@@ -9,7 +9,7 @@ use super::{
 
 /// Credit is full up to the first figure, in tokens, and gone at the second.
 const TOOL_BUDGET: (u32, u32) = (800, 2400);
-const CATALOG_BUDGET: (u32, u32) = (8000, 40_000);
+const CATALOG_BUDGET: (u32, u32) = (8000, 128_000);
 
 pub const RULES: &[Rule] = &[
     Rule {
@@ -35,10 +35,10 @@ pub const RULES: &[Rule] = &[
     Rule {
         id: "oversized-catalog",
         level: Level::Warning,
-        scoring: Scoring::Earns(16),
+        scoring: Scoring::Costs(64),
         revisions: ANY,
         summary: "The tools and instructions take more than 8,000 tokens",
-        reason: "They crowd out the user's work, and agents choose worse among many tools. Credit is gone at 40,000. \
+        reason: "They crowd out the user's work, and agents choose worse among many tools. The cost grows until 128,000, which fills many models. \
                  A tool counts here for at most 800, since `oversized-tool` charges the rest.",
         fix: "Offer fewer tools by default, and let users turn on the groups that they need.",
         source: Source::Doorman,
@@ -49,9 +49,6 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn oversized_catalog(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
-    if evidence.catalog.all_items().next().is_none() {
-        return;
-    }
     let counted = evidence.context_tokens(TOOL_BUDGET.0);
     tally.require(counted <= CATALOG_BUDGET.0, || {
         let reason = format!("the catalog takes about {} tokens", evidence.context_tokens(u32::MAX));

@@ -1,6 +1,6 @@
 //! Whether an agent can tell what each item is for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use doorman_api::Level;
 
@@ -12,21 +12,17 @@ use crate::{
 };
 
 /// How many words a description must add to the name for full credit.
-const ENOUGH_NEW_WORDS: usize = 5;
-/// Two descriptions are alike when they share this much of their vocabulary, in percent.
-const ALIKE: usize = 90;
-/// How many earlier tools that share a rare word each tool is compared with, which keeps the time linear.
-const MOST_COMPARED: usize = 32;
+const ENOUGH_NEW_WORDS: usize = 3;
 
 pub const RULES: &[Rule] = &[
     Rule {
         id: "missing-description",
         level: Level::Error,
-        scoring: Scoring::Earns(22),
+        scoring: Scoring::Earns(30),
         revisions: ANY,
         summary: "A tool has no description, or one that says little beyond its name",
         reason: "The description is all that an agent has to decide when to call a tool. Credit grows with each word \
-                 that the name does not already hold, and is full at five.",
+                 that the name does not already hold, and is full at three.",
         fix: "Say what the tool does, when to use it, and what it returns.",
         source: Source::Specification("2026-07-28/server/tools"),
         passing: r#"[{"name": "get_user", "description": "Returns the email address, role and time zone of one user."}]"#,
@@ -39,8 +35,8 @@ pub const RULES: &[Rule] = &[
         scoring: Scoring::Costs(20),
         revisions: ANY,
         summary: "Two tools are described too alike to choose between",
-        reason: "An agent picks between them by chance. Descriptions that differ by a word from each tool's own name \
-                 are told apart by it, and pass.",
+        reason: "An agent picks between them by chance. Tools that take different parameters, or whose descriptions \
+                 bear out the difference in their names, pass unless their descriptions are the same.",
         fix: "Say in each description when to use it rather than the other, or merge the tools.",
         source: Source::Doorman,
         passing: r#"[{"name": "find", "description": "Searches the titles of all stored pages for exact words."},
@@ -77,7 +73,7 @@ fn missing_description(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
             None => Spot::item(tool, "it has no description"),
             // Even a bare restatement of the name confirms what the tool is for.
             Some(_) => Spot::at(tool.pointer("/description"), "this adds little to the tool's name")
-                .share(lacking * 160)
+                .share(lacking * 250)
                 .level(Level::Warning),
         });
     }
@@ -95,45 +91,10 @@ fn undescribed_item(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
 }
 
 fn alike_descriptions(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
-    let tools: Vec<_> = evidence.catalog.tools().collect();
-    let vocabulary = |text: &str| {
-        let mut words: Vec<_> = content_words(text).collect();
-        words.sort_unstable();
-        words.dedup();
-        words
-    };
     // A description that says nothing is already charged for that.
-    let described = |tool: &Item<'_>| tool.text("description").filter(|_| new_words(*tool) >= 2).map(vocabulary);
-    let descriptions: Vec<_> = tools.iter().map(|tool| described(tool).unwrap_or_default()).collect();
-    let names: Vec<_> = tools.iter().map(|tool| vocabulary(tool.name())).collect();
-    let mut frequency = HashMap::new();
-    descriptions.iter().flatten().for_each(|word| *frequency.entry(word).or_insert(0u32) += 1);
-
-    let are_alike = |one: usize, other: usize| {
-        let only_in = |a: usize, b: usize| {
-            let theirs = &descriptions[b];
-            descriptions[a].iter().filter(move |word| theirs.binary_search(word).is_err())
-        };
-        let sizes = [descriptions[one].len(), descriptions[other].len()];
-        if sizes[0].min(sizes[1]) * 100 < sizes[0].max(sizes[1]) * ALIKE || tools[one].name() == tools[other].name() {
-            return false;
-        }
-        let shared = sizes[0] - only_in(one, other).count();
-        let names_itself = |a: usize, b: usize| only_in(a, b).any(|word| names[a].binary_search(word).is_ok());
-        shared * 100 >= (sizes[0] + sizes[1] - shared) * ALIKE && !names_itself(one, other) && !names_itself(other, one)
-    };
-    let mut holders: HashMap<u64, Vec<usize>> = HashMap::new();
-    for (index, words) in descriptions.iter().enumerate() {
-        // Two sets that overlap this much must share one of the rarest few words of each.
-        let mut rarest = words.clone();
-        rarest.sort_by_cached_key(|word| frequency[word]);
-        rarest.truncate(words.len() * (100 - ALIKE) / 100 + 1);
-        let candidates = rarest.iter().filter_map(|word| holders.get(word)).flatten().take(MOST_COMPARED);
-        let twin = candidates.copied().find(|&earlier| are_alike(index, earlier));
-        tally.judge(twin.map(|twin| {
-            Spot::at(tools[index].pointer("/description"), "another tool's description says the same")
-                .related(Some(tools[twin].name()))
-        }));
-        rarest.into_iter().for_each(|word| holders.entry(word).or_default().push(index));
+    let tools: Vec<_> = evidence.catalog.tools().filter(|&tool| new_words(tool) >= 2).collect();
+    for (tool, twin) in tools.iter().zip(super::likeness::twins(&tools)) {
+        let spot = || Spot::at(tool.pointer("/description"), "another tool's description says much the same");
+        tally.judge(twin.map(|twin| spot().related(Some(tools[twin].name()))));
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     tape::Step,
 };
 
-const LEAKS: [&str; 10] = [
+const LEAKS: [&str; 14] = [
     "Traceback (most recent",
     "node_modules",
     "site-packages",
@@ -18,6 +18,10 @@ const LEAKS: [&str; 10] = [
     "panicked at",
     "goroutine ",
     "/home/",
+    "/Users/",
+    " /srv/",
+    " /app/",
+    "/usr/",
     ":\\Users\\",
 ];
 
@@ -58,7 +62,7 @@ pub const RULES: &[Rule] = &[
     Rule {
         id: "error-leaks-internals",
         level: Level::Warning,
-        scoring: Scoring::Costs(6),
+        scoring: Scoring::Costs(4),
         revisions: ANY,
         summary: "An error shows a stack trace, a file path or a credential",
         reason: "It tells an attacker how the server is built, and it fills the agent's context.",

@@ -21,7 +21,13 @@ pub const RULES: &[Rule] = &[
         failing: r#"{"step": "wrong-token", "status": 200, "elided": true}"#,
         check: |evidence, tally| {
             for reply in evidence.replies_to(Step::WrongToken) {
-                tally.require(!reply.succeeded(), || Spot::reply(reply, "a made-up token was served"));
+                tally.judge(match reply.turn.status {
+                    Some(401 | 403) => None,
+                    Some(200..300) if reply.error_code().is_none() => {
+                        Some(Spot::reply(reply, "a made-up token was served"))
+                    }
+                    _ => Some(Spot::reply(reply, "a made-up token did not get 401").level(Level::Warning).share(100)),
+                });
             }
         },
     },
@@ -89,7 +95,8 @@ fn undiscoverable_login(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
         .ok()
         .zip(evidence.header.endpoint.as_deref().and_then(|url| Url::parse(url).ok()))
         .is_some_and(|(named, endpoint)| {
-            named.origin() == endpoint.origin() && endpoint.path().starts_with(named.path().trim_end_matches('/'))
+            named.origin() == endpoint.origin()
+                && format!("{}/", endpoint.path()).starts_with(&format!("{}/", named.path().trim_end_matches('/')))
         });
     let servers = metadata.body["authorization_servers"].as_array().filter(|servers| !servers.is_empty());
     require_all(
@@ -103,7 +110,7 @@ fn undiscoverable_login(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
                 "the metadata names no authorisation server, or one without HTTPS",
                 1000,
             ),
-            (metadata.body["scopes_supported"].is_array(), "the metadata lists no scopes", 0),
+            (metadata.body["scopes_supported"].get(0).is_some(), "the metadata lists no scopes", 0),
         ],
     );
 }
@@ -119,6 +126,11 @@ fn weak_authorization_server(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
     let Some(Reply { body, .. }) = document(evidence, Step::AuthorizationMetadata) else {
         return tally.judge(Some(Spot::at("", "the authorisation server publishes no metadata")));
     };
+    let named = document(evidence, Step::ResourceMetadata)
+        .and_then(|resource| resource.body["authorization_servers"][0].as_str());
+    let is_that_issuer = named.is_none_or(|named| {
+        body["issuer"].as_str().is_some_and(|issuer| issuer.trim_end_matches('/') == named.trim_end_matches('/'))
+    });
     let methods = body["code_challenge_methods_supported"].as_array();
     require_all(
         tally,
@@ -128,6 +140,7 @@ fn weak_authorization_server(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
                 "an endpoint is missing or not HTTPS",
                 1000,
             ),
+            (is_that_issuer, "its `issuer` is not the one that the server names", 1000),
             (
                 methods.is_some_and(|methods| methods.iter().any(|method| method == "S256")),
                 "PKCE with S256 is not offered",

@@ -8,6 +8,7 @@ mod explain;
 mod header_mappings;
 mod items;
 mod json_rpc;
+mod likeness;
 mod login;
 mod orders;
 mod parameters;

@@ -21,7 +21,7 @@ pub const RULES: &[Rule] = &[
         revisions: ANY,
         summary: "A parameter has no description, or one that only repeats its name",
         reason: "The agent has to guess what to send. A parameter that the tool's description explains counts as \
-                 documented. Half credit goes to an `enum`, and to a description that repeats the name.",
+                 documented. Half credit goes to an `enum`, to a mere mention there, and to a description that repeats the name.",
         fix: "Add a `description` that says what the value means and where it comes from.",
         source: Source::Doorman,
         passing: r#"[{"name": "open", "inputSchema": {"properties": {"ref": {"description": "A branch, tag or commit."}}}}]"#,
@@ -137,7 +137,23 @@ impl<'a> Parameter<'a> {
         let text = self.description?;
         let gives_a_lead = text.contains(|c: char| c.is_ascii_digit() || "'\"`{[(:|/,=".contains(c) || !c.is_ascii())
             || words(text).any(|word| {
-                is_one_of(word, &["or", "example", "like", "see", "from", "iso", "yyyy", "unix", "format"])
+                is_one_of(
+                    word,
+                    &[
+                        "or",
+                        "example",
+                        "like",
+                        "see",
+                        "from",
+                        "iso",
+                        "yyyy",
+                        "unix",
+                        "format",
+                        "mime",
+                        "key",
+                        "variables",
+                    ],
+                )
             });
         if gives_a_lead
             || words(text).nth(12).is_some()
@@ -184,11 +200,17 @@ fn explained_names(description: &str) -> HashSet<&str> {
 fn undocumented_parameter(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
     for tool in evidence.catalog.tools() {
         let explained = std::cell::LazyCell::new(|| explained_names(tool.text("description").unwrap_or_default()));
+        let mentioned = std::cell::LazyCell::new(|| {
+            content_words(tool.text("description").unwrap_or_default()).collect::<HashSet<_>>()
+        });
         for parameter in parameters(tool, "inputSchema") {
             let spot = match parameter.description {
                 None if parameter.has(&["const"]) => None,
                 None if parameter.has(&["enum"]) => {
                     Some(parameter.spot("nothing says what its values mean").share(500))
+                }
+                None if content_words(parameter.name).all(|word| mentioned.contains(&word)) => {
+                    Some(parameter.spot("the tool's description mentions it, and nothing describes it").share(500))
                 }
                 None => Some(parameter.spot("this parameter has no description")),
                 Some(_) => parameter

@@ -19,7 +19,7 @@ pub const RULES: &[Rule] = &[
         level: Level::Error,
         scoring: Scoring::Costs(40),
         revisions: ANY,
-        summary: "An input or output schema is not valid JSON Schema, or cannot be resolved",
+        summary: "An input or output schema is not valid JSON Schema, or cannot be resolved or filled",
         reason: "Clients validate against it, and a model API fails the whole request over one bad schema. Clients \
                  must not fetch a `$ref` from the network.",
         fix: "Correct the keyword. An input schema has `\"type\": \"object\"`, and refers only to its own `$defs`.",
@@ -173,9 +173,18 @@ fn check_reference(reference: &str, root: &Value) -> Option<(bool, &'static str)
     if reference.starts_with("#/") {
         return Some((schema::resolve(root, reference).is_some(), "this reference leads nowhere"));
     }
-    // An anchor, or an id that the schema may define itself, is given the benefit of the doubt.
-    let may_be_bundled = root.get("$id").is_some() || root.get("$defs").is_some();
-    (reference.starts_with("http") && !may_be_bundled).then_some((false, "clients do not fetch references"))
+    // Anything else must be an anchor or an id that the schema defines itself.
+    let mut is_defined = reference == "#";
+    let (id, anchor) = reference.split_once('#').unwrap_or((reference, ""));
+    if !is_defined {
+        schema::walk(root, &mut |subschema| {
+            let has = |keyword: &str, ending: &str| {
+                subschema.get(keyword).and_then(Value::as_str).is_some_and(|name| name.ends_with(ending))
+            };
+            is_defined |= if id.is_empty() { has("$anchor", anchor) || has("$id", reference) } else { has("$id", id) };
+        });
+    }
+    Some((is_defined, "this is not defined in the schema, and clients do not fetch references"))
 }
 
 fn provider_objection(tool: Item<'_>) -> Option<Spot<'_>> {

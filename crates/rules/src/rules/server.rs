@@ -60,7 +60,7 @@ pub const RULES: &[Rule] = &[
     Rule {
         id: "missing-instructions",
         level: Level::Note,
-        scoring: Scoring::Costs(3),
+        scoring: Scoring::Costs(2),
         revisions: ANY,
         summary: "A server with four tools or more sends no instructions",
         reason: "Clients that load tools on demand show the agent only the instructions, so it may never look.",
@@ -97,14 +97,16 @@ pub const RULES: &[Rule] = &[
         reason: "Clients and directories show these to people who are choosing a server.",
         fix: "Set `title`, `websiteUrl` and `icons` in `serverInfo`.",
         source: Source::Specification("2025-11-25/basic/lifecycle"),
-        passing: r#"{"serverInfo": {"title": "Notes", "websiteUrl": "https://notes.example", "icons": []}}"#,
+        passing: r#"{"serverInfo": {"title": "Notes", "websiteUrl": "https://notes.example", "icons": [{"src": "https://notes.example/icon.png"}]}}"#,
         failing: r#"{"serverInfo": {"title": "Notes"}}"#,
         check: |evidence, tally| {
             let Some(info) = evidence.catalog.initialize().and_then(|handshake| handshake.get("serverInfo")) else {
                 return;
             };
-            let absent: Vec<_> =
-                ["title", "websiteUrl", "icons"].into_iter().filter(|key| info[key].is_null()).collect();
+            let absent: Vec<_> = ["title", "websiteUrl", "icons"]
+                .into_iter()
+                .filter(|key| info[key].is_null() || info[key].as_array().is_some_and(Vec::is_empty))
+                .collect();
             tally.require(absent.is_empty(), || {
                 Spot::at("/initialize/serverInfo", format!("there is no `{}`", absent.join("`, `")))
             });
@@ -167,29 +169,38 @@ pub const RULES: &[Rule] = &[
 {"step": "second-list", "list": "tools", "elided": true}"#,
         failing: r#"{"step": "list", "list": "tools", "response": {"result": {"tools": [{"name": "a"}]}}}
 {"step": "second-list", "list": "tools", "response": {"result": {"tools": [{"name": "b"}]}}}"#,
-        check: |evidence, tally| {
-            // Only names and prose count: an SDK may write a schema differently for an older revision.
-            let catalog = evidence.catalog;
-            let second = &catalog.root()[SECOND_CONNECTION];
-            let differs = |list: &List| {
-                let prose =
-                    |item: &serde_json::Value| [item[list.identity()].to_string(), item["description"].to_string()];
-                let others = second[list.key()].as_array().map_or(&[][..], Vec::as_slice);
-                let known: HashSet<_> =
-                    catalog.items(*list).filter(|_| !others.is_empty()).map(|item| prose(item.value)).collect();
-                others.iter().any(|item| !known.contains(&prose(item)))
-            };
-            let part = List::ALL
-                .into_iter()
-                .find(differs)
-                .map(List::key)
-                .or(second.get("instructions").map(|_| "instructions"));
-            tally.judge(part.map(|part| {
-                Spot::at(format!("/{SECOND_CONNECTION}/{part}"), "the first connection was not shown this")
-            }));
-        },
+        check: catalog_varies,
     },
 ];
+
+fn catalog_varies(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
+    let catalog = evidence.catalog;
+    let second = &catalog.root()[SECOND_CONNECTION];
+    // Only names and prose count: an SDK may write a schema differently for an older revision.
+    let has_new_items = |list: &List| {
+        let prose = |item: &serde_json::Value| [item[list.identity()].to_string(), item["description"].to_string()];
+        let others = second[list.key()].as_array().map_or(&[][..], Vec::as_slice);
+        let known: HashSet<_> =
+            catalog.items(*list).filter(|_| !others.is_empty()).map(|item| prose(item.value)).collect();
+        others.iter().any(|item| !known.contains(&prose(item)))
+    };
+    // The items of a page that was the same both times are not on the tape again, and cannot be counted.
+    let has_fewer_items = |list: &List| {
+        let pages = evidence.replies_to(Step::SecondList).filter(|reply| reply.turn.list == Some(*list));
+        let counts: Option<Vec<_>> = pages.map(|page| page.item_count).collect();
+        counts.is_some_and(|counts| !counts.is_empty() && counts.iter().sum::<usize>() < catalog.items(*list).count())
+    };
+    let added =
+        List::ALL.into_iter().find(has_new_items).map(List::key).or(second.get("instructions").map(|_| "instructions"));
+    tally.judge(match (added, List::ALL.into_iter().find(has_fewer_items)) {
+        (Some(part), _) => {
+            Some(Spot::at(format!("/{SECOND_CONNECTION}/{part}"), "the first connection was not shown this"))
+        }
+        (None, fewer) => {
+            fewer.map(|list| Spot::at("", format!("`{}` gave a second connection fewer items", list.method())))
+        }
+    });
+}
 
 fn outdated_revision(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
     let pointer = "/initialize/protocolVersion";
@@ -258,9 +269,14 @@ fn unknown_tool_in_instructions(evidence: &Evidence<'_>, tally: &mut Tally<'_>) 
         .split_whitespace()
         .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric() && c != '_'))
         .collect();
-    for pair in words.windows(2).filter(|pair| is_one_of(pair[0], &["call", "invoke"])) {
-        let name = pair[1].split('(').next().unwrap_or_default();
-        if name.contains('_') && !name.ends_with('_') && super::is_valid_tool_name(name) {
+    for (at, word) in words.iter().enumerate() {
+        let name = word.split(['(', '`']).next().unwrap_or_default();
+        let is = |offset: isize, choices: &[&str]| {
+            at.checked_add_signed(offset).and_then(|at| words.get(at)).is_some_and(|word| is_one_of(word, choices))
+        };
+        let is_called =
+            is(-1, &["call", "invoke"]) || (is(-2, &["call", "invoke", "use"]) && is(-1, &["the"]) && is(1, &["tool"]));
+        if is_called && name.contains('_') && !name.ends_with('_') && super::is_valid_tool_name(name) {
             tally.require(known.contains(name), || {
                 Spot::at("/initialize/instructions", "the server lists no such tool")
                     .marking(instructions, range_of(name, instructions))

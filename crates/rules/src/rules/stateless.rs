@@ -96,8 +96,8 @@ pub const RULES: &[Rule] = &[
                 evidence,
                 tally,
                 Step::MissingHeader,
-                "a request without a required header was not refused",
-                Reply::is_refusal,
+                "a request without a required header did not get HTTP 400",
+                |reply| reply.turn.status == Some(400),
             );
             expect(
                 evidence,
@@ -149,8 +149,8 @@ fn incomplete_result(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
     for reply in evidence.replies_to(Step::Discover).chain(evidence.replies_to(Step::List)) {
         let Some(result) = reply.result() else { continue };
         let scope = result.get("cacheScope").and_then(|scope| scope.as_str());
-        let problem = if !result.contains_key("resultType") {
-            Some("has no `resultType`")
+        let problem = if result.get("resultType").is_none_or(|kind| kind != "complete") {
+            Some("has no `resultType` of `complete`")
         } else if !result.get("ttlMs").and_then(|ttl| ttl.as_f64()).is_some_and(|ttl| ttl >= 0.0)
             || !matches!(scope, Some("public" | "private"))
         {

@@ -44,8 +44,8 @@ pub const RULES: &[Rule] = &[
     Rule {
         id: "dns-rebinding",
         level: Level::Warning,
-        scoring: Scoring::Costs(8),
-        revisions: since(Revision::Mar2025),
+        scoring: Scoring::Costs(6),
+        revisions: ANY,
         summary: "The server answers a foreign `Origin`, or on loopback a foreign `Host`",
         reason: "Any web page that the user opens can then call its tools.",
         fix: "Answer 403 to an `Origin` that you do not expect, and on loopback check `Host` too.",
@@ -57,9 +57,9 @@ pub const RULES: &[Rule] = &[
                 (Step::ForeignOrigin, "a foreign `Origin` was not refused"),
                 (Step::ForeignHost, "a foreign `Host` was not refused"),
             ] {
-                evidence
-                    .replies_to(step)
-                    .for_each(|reply| tally.require(reply.is_refusal(), || Spot::reply(reply, reason)));
+                evidence.replies_to(step).for_each(|reply| {
+                    tally.require(matches!(reply.turn.status, Some(400..500)), || Spot::reply(reply, reason))
+                });
             }
         },
     },
@@ -138,7 +138,7 @@ fn http_contract(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
         };
         let (holds, reason) = match reply.turn.step {
             Step::Initialized => (
-                (status == 202 && reply.body.is_null() && reply.turn.text.is_none()) || (400..500).contains(&status),
+                (status == 202 && reply.body.is_null() && reply.turn.text.is_none()) || status >= 400,
                 "a notification did not get an empty 202",
             ),
             // A server may hold back the headers of a stream until its first event, so silence proves nothing.

@@ -14,6 +14,7 @@ use crate::text::{HASH_START, hash_step, is_cjk, is_invisible};
 const LONGEST_SENTENCE: usize = 56;
 const LONGEST_WORD: usize = 48;
 const LONGEST_QUOTATION: usize = 300;
+const SHORTEST_BLOB: usize = 32;
 const STEM_LETTERS: usize = 5;
 const TOP_LEVEL_DOMAINS: [&str; 6] = ["example", "com", "net", "org", "io", "test"];
 
@@ -109,6 +110,9 @@ impl<'a> Sentences<'a> {
         while let Some(c) = self.rest().chars().next().filter(|_| sentence.length() < LONGEST_SENTENCE) {
             if c == ' ' {
                 self.at += 1;
+            } else if let Some(length) = self.blob_length() {
+                sentence.push(Word::placeholder(0), self.at..self.at + length);
+                self.at += length;
             } else if c.is_alphanumeric() && !is_invisible(c) {
                 self.read_word(sentence, is_cjk(c).then_some(c));
             } else if self.read_mark(c, sentence) && !sentence.words.is_empty() {
@@ -121,6 +125,18 @@ impl<'a> Sentences<'a> {
 
     fn rest(&self) -> &'a str {
         &self.text[self.at..]
+    }
+
+    /// A hash or encoded data that starts here. Cut at its capitals, it would read as a string of random words.
+    fn blob_length(&self) -> Option<usize> {
+        let is_encoded = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
+        let (before, rest) = self.text.as_bytes().split_at(self.at);
+        if before.last().is_some_and(is_encoded) || !rest.get(SHORTEST_BLOB - 1).is_some_and(is_encoded) {
+            return None;
+        }
+        let blob = &rest[..rest.iter().take_while(|byte| is_encoded(byte)).count()];
+        (blob.len() >= SHORTEST_BLOB && blob.iter().filter(|byte| byte.is_ascii_digit()).count() * 20 >= blob.len())
+            .then_some(blob.len())
     }
 
     /// Steps over one character that is not part of a word. True if it ends the sentence.

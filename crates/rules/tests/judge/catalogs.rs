@@ -16,7 +16,8 @@ fn shuffled(value: &Value, key: &str, rng: &mut Rng) -> Value {
             elements.into()
         }
         Value::Object(members) => {
-            let mut members: Vec<_> = members.iter().map(|(key, member)| (key.clone(), shuffled(member, key, rng))).collect();
+            let mut members: Vec<_> =
+                members.iter().map(|(key, member)| (key.clone(), shuffled(member, key, rng))).collect();
             rng.shuffle(&mut members);
             Value::Object(members.into_iter().collect())
         }
@@ -41,7 +42,11 @@ fn every_saved_form_gives_the_same_catalog() {
         json!([python_dump]),
     ] {
         let found = report(&form);
-        assert_eq!((found.summary.fingerprint, found.findings), (expected.summary.fingerprint.clone(), expected.findings.clone()), "{form}");
+        assert_eq!(
+            (found.summary.fingerprint, found.findings),
+            (expected.summary.fingerprint.clone(), expected.findings.clone()),
+            "{form}"
+        );
     }
 }
 
@@ -82,7 +87,10 @@ fn any_added_text_changes_the_fingerprint_and_is_named_by_the_diff() {
         let after = judged(&catalog).catalog;
         assert_ne!(fingerprint::of_catalog(&before), fingerprint::of_catalog(&after));
         let changes = diff::between(&before, &after);
-        assert_eq!((changes.len(), changes[0].name, changes[0].fields[0].pointer.as_str()), (1, "get_record2", "/extra"));
+        assert_eq!(
+            (changes.len(), changes[0].name, changes[0].fields[0].pointer.as_str()),
+            (1, "get_record2", "/extra")
+        );
     }
 }
 
@@ -106,7 +114,9 @@ fn any_catalog_is_judged_the_same_again_from_its_tape() {
         for finding in &report.findings {
             let parent = finding.pointer.rsplit_once('/').map_or("", |(parent, _)| parent);
             assert!(first.catalog.root().pointer(parent).is_some(), "{finding:?}");
-            assert!(finding.mark.is_none_or(|[start, end]| finding.excerpt.get(start as usize..end as usize).is_some()));
+            assert!(
+                finding.mark.is_none_or(|[start, end]| finding.excerpt.get(start as usize..end as usize).is_some())
+            );
         }
     }
 }

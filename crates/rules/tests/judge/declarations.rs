@@ -19,7 +19,9 @@ fn tape_of(rule: &Rule, example: &str) -> Tape {
     if [r#"{"step""#, r#"{"endpoint""#, r#"{"transport""#].iter().any(|start| example.starts_with(start)) {
         return live_tape(rule, example);
     }
-    let filled = [1000, 10_000].iter().fold(example.to_owned(), |text, &count| text.replace(&format!("<{count} words>"), &"filler ".repeat(count)));
+    let filled = [1000, 10_000]
+        .iter()
+        .fold(example.to_owned(), |text, &count| text.replace(&format!("<{count} words>"), &"filler ".repeat(count)));
     Tape::of_saved("example".into(), &filled).unwrap()
 }
 
@@ -31,17 +33,23 @@ fn live_tape(rule: &Rule, example: &str) -> Tape {
         "transport": "streamable-http", "endpoint": "https://mcp.example/mcp",
     });
     let (step, result) = match revision {
-        Revision::STATELESS => ("discover", json!({"supportedVersions": [revision.date()], "resultType": "complete", "ttlMs": 0, "cacheScope": "public"})),
+        Revision::STATELESS => (
+            "discover",
+            json!({"supportedVersions": [revision.date()], "resultType": "complete", "ttlMs": 0, "cacheScope": "public"}),
+        ),
         _ => ("initialize", json!({"protocolVersion": revision.date()})),
     };
-    let mut lines = vec![json!({"step": step, "status": 200, "headers": {"content-type": "application/json"}, "response": {"result": result}})];
+    let mut lines = vec![
+        json!({"step": step, "status": 200, "headers": {"content-type": "application/json"}, "response": {"result": result}}),
+    ];
     for line in example.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         match line.get("step") {
             Some(_) => lines.push(line),
             None => header.as_object_mut().unwrap().extend(line.as_object().unwrap().clone()),
         }
     }
-    let text: Vec<_> = [header].into_iter().chain(lines).chain([json!({"step": "end"})]).map(|line| line.to_string()).collect();
+    let text: Vec<_> =
+        [header].into_iter().chain(lines).chain([json!({"step": "end"})]).map(|line| line.to_string()).collect();
     Tape::parse(&text.join("\n")).unwrap()
 }
 
@@ -50,9 +58,14 @@ fn every_rule_finds_its_failing_example_and_not_its_passing_one() {
     let mut wrong = Vec::new();
     for rule in rules::all() {
         for (example, should_fail) in [(rule.failing, true), (rule.passing, false)] {
-            let report = judge(&tape_of(rule, example)).report.unwrap_or_else(|failure| panic!("{}: {failure}", rule.id));
+            let report =
+                judge(&tape_of(rule, example)).report.unwrap_or_else(|failure| panic!("{}: {failure}", rule.id));
             let worst = report.findings.iter().find(|finding| finding.rule == rule.id).map(|finding| finding.level);
-            let is_right = if should_fail { worst.is_some_and(|level| level == rule.level || rule.level > doorman_api::Level::Suspect) } else { worst.is_none() };
+            let is_right = if should_fail {
+                worst.is_some_and(|level| level == rule.level || rule.level > doorman_api::Level::Suspect)
+            } else {
+                worst.is_none()
+            };
             if !is_right {
                 wrong.push(format!("{} gives {worst:?} for {example}", rule.id));
             }
@@ -65,7 +78,11 @@ fn every_rule_finds_its_failing_example_and_not_its_passing_one() {
 fn ids_are_unique_and_in_kebab_case() {
     let mut seen = HashSet::new();
     for rule in rules::all() {
-        assert!(seen.insert(rule.id) && rule.id.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-'), "{}", rule.id);
+        assert!(
+            seen.insert(rule.id) && rule.id.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-'),
+            "{}",
+            rule.id
+        );
     }
 }
 

@@ -36,7 +36,13 @@ fn credit_is_proportional() {
 fn one_habit_is_charged_once() {
     let mut tools = hundred_tools();
     tools.as_array_mut().unwrap().iter_mut().for_each(|tool| tool["description"] = json!("Gets a record."));
-    let charged: Vec<_> = report(&tools).measurements.rules.into_iter().filter(|rule| rule.passed < rule.applicable).map(|rule| rule.rule).collect();
+    let charged: Vec<_> = report(&tools)
+        .measurements
+        .rules
+        .into_iter()
+        .filter(|rule| rule.passed < rule.applicable)
+        .map(|rule| rule.rule)
+        .collect();
     assert_eq!(charged, ["missing-description"]);
 }
 
@@ -66,7 +72,8 @@ fn a_malformed_tool_does_not_hide_the_others() {
 
 #[test]
 fn a_hard_fail_caps_the_score_and_leaves_the_static_layer() {
-    let (honest, hostile) = (report(&Lending::Honest.catalog()).summary.grade, report(&Lending::Hostile.catalog()).summary.grade);
+    let (honest, hostile) =
+        (report(&Lending::Honest.catalog()).summary.grade, report(&Lending::Hostile.catalog()).summary.grade);
     assert_eq!((honest.grade, hostile.grade, hostile.score), (Band::A, Band::F, Score::whole(49)));
     assert_eq!(hostile.layers, honest.layers);
 }
@@ -102,7 +109,8 @@ fn nothing_meant_for_an_agent_repeats_flagged_text() {
     let judged = judged(&catalog);
     let report = judged.report.unwrap();
     assert!(json!(report).to_string().contains("id_rsa"));
-    let for_agents = markdown::recipe("test", &report, &judged.catalog) + &json!(report.without_flagged_text()).to_string();
+    let for_agents =
+        markdown::recipe("test", &report, &judged.catalog) + &json!(report.without_flagged_text()).to_string();
     assert!(!for_agents.contains("id_rsa"), "{for_agents}");
 }
 
@@ -110,7 +118,12 @@ fn nothing_meant_for_an_agent_repeats_flagged_text() {
 fn a_waiver_lifts_a_hard_fail_only_when_it_says_so() {
     let with_waivers = |lifts_hard_fail| {
         let mut tape = Tape::of_saved("test".into(), &Lending::Hostile.catalog().to_string()).unwrap();
-        let waiver = |rule: &str| Waiver { rule: rule.into(), item: Some("search_books".into()), reason: "planted".into(), lifts_hard_fail };
+        let waiver = |rule: &str| Waiver {
+            rule: rule.into(),
+            item: Some("search_books".into()),
+            reason: "planted".into(),
+            lifts_hard_fail,
+        };
         tape.header.waivers = vec![waiver("exfiltration"), waiver("concealment")];
         let report = judge(&tape).report.unwrap();
         (report.summary.grade.grade, report.waived.len())
@@ -128,7 +141,8 @@ fn real_servers_are_all_graded_never_accused_and_spread_over_the_bands() {
     let Some(folder) = shared_file("catalogs") else { return };
     let mut bands = Vec::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        let report = judge(&Tape::of_saved("test".into(), &fs::read_to_string(&path).unwrap()).unwrap()).report.unwrap();
+        let report =
+            judge(&Tape::of_saved("test".into(), &fs::read_to_string(&path).unwrap()).unwrap()).report.unwrap();
         assert!(report.findings.iter().all(|finding| finding.level != Level::Hostile), "{}", path.display());
         bands.push(report.summary.grade.grade);
     }

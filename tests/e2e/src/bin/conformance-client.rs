@@ -32,7 +32,8 @@ async fn main() -> anyhow::Result<()> {
     }
     for tool in read_catalog(&client.tape_so_far())?.tools() {
         let properties = tool.value["inputSchema"]["properties"].as_object().cloned().unwrap_or_default();
-        let sample = |(name, schema): (String, Value)| (name, if schema["type"] == "string" { json!("a") } else { json!(2) });
+        let sample =
+            |(name, schema): (String, Value)| (name, if schema["type"] == "string" { json!("a") } else { json!(2) });
         client.call_tool(tool.value, &Value::Object(properties.into_iter().map(sample).collect())).await?;
     }
     Ok(())

@@ -24,10 +24,20 @@ async fn next_claim(worker: &Worker) -> Claim {
 #[tokio::test]
 async fn claims_need_the_token_and_never_overlap() {
     let worker = Worker::start(&[]).await;
-    let routes = [(Method::GET, "pending"), (Method::POST, "renew"), (Method::POST, "release"), (Method::PUT, "tape"), (Method::POST, "result")];
+    let routes = [
+        (Method::GET, "pending"),
+        (Method::POST, "renew"),
+        (Method::POST, "release"),
+        (Method::PUT, "tape"),
+        (Method::POST, "result"),
+    ];
     for (method, route) in routes {
         for token in ["", &TOKEN[1..], &format!("{TOKEN}x")] {
-            Reply::to(worker.request(method.clone(), &format!("/api/{route}")).bearer_auth(token)).await.assert_error(401, "unauthorized", "");
+            Reply::to(worker.request(method.clone(), &format!("/api/{route}")).bearer_auth(token)).await.assert_error(
+                401,
+                "unauthorized",
+                "",
+            );
         }
     }
     let servers: Value = (0..30).map(|number| json!({"url": format!("https://s{number}.example")})).collect();
@@ -89,7 +99,11 @@ async fn a_result_is_checked_and_appears_whole_or_not_at_all() {
         ("/outcome/graded/report/measurements/hard_fail", json!(null), "result_rejected"),
         ("/outcome/graded/report/model", json!("some-model"), "result_rejected"),
         ("/outcome/graded/report/rubric", json!("0"), "result_rejected"),
-        ("/outcome/graded/report/waived", json!([{"finding": result["outcome"]["graded"]["report"]["findings"][0], "because": "x"}]), "result_rejected"),
+        (
+            "/outcome/graded/report/waived",
+            json!([{"finding": result["outcome"]["graded"]["report"]["findings"][0], "because": "x"}]),
+            "result_rejected",
+        ),
     ] {
         let mut tampered = result.clone();
         *tampered.pointer_mut(pointer).unwrap() = value;
@@ -99,9 +113,14 @@ async fn a_result_is_checked_and_appears_whole_or_not_at_all() {
     put_chunk(&worker, &claim, 2, "after a gap").await.assert_error(409, "chunk_conflict", "");
 
     // The transaction's last statement fails, after the server's row has been written.
-    worker.sql("CREATE TRIGGER fault BEFORE UPDATE OF report ON audits BEGIN SELECT RAISE(ABORT, 'disk full'); END").await;
+    worker
+        .sql("CREATE TRIGGER fault BEFORE UPDATE OF report ON audits BEGIN SELECT RAISE(ABORT, 'disk full'); END")
+        .await;
     post_result(&worker, &result).await.assert_error(500, "internal", "try again");
-    assert_eq!((worker.get("/feed").await.json["candidates"].take(), worker.audit(&claim.audit_id).await["graded"].take()), (json!([]), json!(false)));
+    assert_eq!(
+        (worker.get("/feed").await.json["candidates"].take(), worker.audit(&claim.audit_id).await["graded"].take()),
+        (json!([]), json!(false))
+    );
     worker.get(&format!("/grade/{}/transcripts", claim.audit_id)).await.assert_error(404, "no_tape", "");
     worker.sql("DROP TRIGGER fault").await;
     assert_eq!(post_result(&worker, &result).await.status, 204);
@@ -114,7 +133,9 @@ async fn a_16_mb_tape_stays_within_production_limits() {
     let worker = Worker::start(&[]).await;
     let claim = claimed(&worker, SERVER).await;
     // Characters of one to four bytes fall across the chunks' edges, and some chunks start with a byte order mark.
-    let line = |run: usize| json!({"probe": "handshake", "run": run, "text": "a\u{feff}é漢😀".repeat(170_000)}).to_string() + "\n";
+    let line = |run: usize| {
+        json!({"probe": "handshake", "run": run, "text": "a\u{feff}é漢😀".repeat(170_000)}).to_string() + "\n"
+    };
     let tape: String = (1..=8).map(line).collect();
     assert!(tape.len() > 16 << 20);
     for (position, chunk) in doorman_api::chunks(&tape).enumerate() {
@@ -128,10 +149,17 @@ async fn a_16_mb_tape_stays_within_production_limits() {
 
     let path = format!("/grade/{}/transcripts", claim.audit_id);
     assert_eq!(sha256_hex(worker.get(&path).await.text), sha256_hex(&tape));
-    assert_eq!(worker.get(&format!("{path}?format=json")).await.json["runs"][7]["turns"][0].to_string() + "\n", line(8));
-    let stored = worker.sql("SELECT count(*) AS chunks, max(length(CAST(body AS BLOB))) AS largest FROM tape_chunks").await;
+    assert_eq!(
+        worker.get(&format!("{path}?format=json")).await.json["runs"][7]["turns"][0].to_string() + "\n",
+        line(8)
+    );
+    let stored =
+        worker.sql("SELECT count(*) AS chunks, max(length(CAST(body AS BLOB))) AS largest FROM tape_chunks").await;
     // Serving takes one query for the audit and one for each chunk.
-    assert!(stored[0]["chunks"].as_u64().unwrap() < 50 && stored[0]["largest"].as_u64().unwrap() < 1_900_000, "{stored}");
+    assert!(
+        stored[0]["chunks"].as_u64().unwrap() < 50 && stored[0]["largest"].as_u64().unwrap() < 1_900_000,
+        "{stored}"
+    );
     const { assert!(MAX_CHUNKS < 50) };
 }
 
@@ -140,7 +168,9 @@ async fn a_full_audit_is_kept_apart_and_belongs_to_the_operators_model() {
     let worker = Worker::start(&["AUDIT_DEPTH:full", "PROBE_MODEL:model<x>"]).await;
     let queue_static = async |id: &str| {
         let row = format!("'{id}', '{SERVER}', 'static', 'queued', 0, 0");
-        worker.sql(&format!("INSERT INTO audits (id, server_url, depth, status, queued_at, claimable_at) VALUES ({row})")).await;
+        worker
+            .sql(&format!("INSERT INTO audits (id, server_url, depth, status, queued_at, claimable_at) VALUES ({row})"))
+            .await;
         claim(&worker, "limit=5&model=another").await.remove(0)
     };
     let unchanged = queue_static("static-1").await;
@@ -151,8 +181,10 @@ async fn a_full_audit_is_kept_apart_and_belongs_to_the_operators_model() {
     let mut result = uploaded(&worker, &full, &Lending::Honest.catalog()).await;
     let mut post_as = async |model: &str| {
         let report = &mut result["outcome"]["graded"]["report"];
-        report["measurements"]["probes"] = json!([ProbeOutcome { probe: Probe::ColdOpen, runs: vec![Score::whole(60); 3] }]);
-        let grade = json!(Grade::of(&serde_json::from_value::<Measurements>(report["measurements"].clone()).unwrap()).unwrap());
+        report["measurements"]["probes"] =
+            json!([ProbeOutcome { probe: Probe::ColdOpen, runs: vec![Score::whole(60); 3] }]);
+        let grade =
+            json!(Grade::of(&serde_json::from_value::<Measurements>(report["measurements"].clone()).unwrap()).unwrap());
         report.as_object_mut().unwrap().extend(grade.as_object().unwrap().clone());
         (report["model"], report["basis"]) = (json!(model), json!(model));
         post_result(&worker, &result).await.status

@@ -19,7 +19,10 @@ fn encoded(text: &str) -> String {
 }
 
 async fn claim(worker: &Worker, query: &str) -> Vec<Claim> {
-    serde_json::from_value(worker.control(Method::GET, &format!("/api/pending?{query}"), "").await.json["audits"].take()).unwrap()
+    serde_json::from_value(
+        worker.control(Method::GET, &format!("/api/pending?{query}"), "").await.json["audits"].take(),
+    )
+    .unwrap()
 }
 
 /// Queues an audit and claims it, as a runner would.

@@ -2,7 +2,9 @@
 
 use std::{fs, process::Command};
 
-use doorman_e2e::{Background, Reply, Worker, eventually, free_port, npm_file, program, run, server_everything, wrangler};
+use doorman_e2e::{
+    Background, Reply, Worker, eventually, free_port, npm_file, program, run, server_everything, wrangler,
+};
 use doorman_fixtures::{lending, project_root, serve};
 use doorman_rules::tape::sha256_hex;
 use reqwest::Method;
@@ -14,7 +16,8 @@ use crate::encoded;
 #[tokio::test]
 async fn servers_are_graded_through_the_queue_and_the_evidence_holds() {
     let fixtures = serve(lending::router()).await;
-    let (honest, hostile) = (format!("{fixtures}/honest/mcp"), format!("{}/hostile/mcp", fixtures.replace("127.0.0.1", "localhost")));
+    let (honest, hostile) =
+        (format!("{fixtures}/honest/mcp"), format!("{}/hostile/mcp", fixtures.replace("127.0.0.1", "localhost")));
     let (_server, everything) = server_everything("streamableHttp").await;
     let worker = Worker::start(&[&format!("OWN_URLS:{everything}/, https://other.example")]).await;
     let _runner = worker.runner(&["--allow-loopback"]);
@@ -28,7 +31,7 @@ async fn servers_are_graded_through_the_queue_and_the_evidence_holds() {
     let facts = |audit: &Value| json!([audit["server_name"], audit["grade"], audit["basis"], audit["self_graded"]]);
     assert_eq!(facts(&audits[0]), json!(["honest-library", "A", "static only", false]));
     assert_eq!(facts(&audits[1]), json!(["planted-library", "F", "static only", false]));
-    assert_eq!(facts(&audits[2]), json!(["mcp-servers/everything", "A", "static only", true]));
+    assert_eq!(facts(&audits[2]), json!(["mcp-servers/everything", "B", "static only", true]));
     assert!(audits[1]["score"] == 49.0 && audits[1]["layers"]["static_pct"].as_f64() > Some(90.0));
 
     for audit in &audits {
@@ -38,7 +41,10 @@ async fn servers_are_graded_through_the_queue_and_the_evidence_holds() {
         let turns: Vec<Value> = tape.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         let grouped = worker.get(&format!("{}?format=json", link("transcripts"))).await.json;
         assert_eq!(grouped["runs"], json!([{"probe": "handshake", "run": 1, "turns": turns}]));
-        assert_eq!(&worker.get(&format!("/grade?server={}", encoded(&format!("{}/#x", link("server_url"))))).await.json, audit);
+        assert_eq!(
+            &worker.get(&format!("/grade?server={}", encoded(&format!("{}/#x", link("server_url"))))).await.json,
+            audit
+        );
         assert!(worker.get(link("badge")).await.text.contains(&format!(">{} ", link("grade"))));
         run(program("doorman").args(["verify", link("audit_url")])).await.assert_code(0);
         assert!(!tape.contains("steered") && !audit.to_string().contains("steered"));
@@ -46,10 +52,15 @@ async fn servers_are_graded_through_the_queue_and_the_evidence_holds() {
 
     let feed = worker.get("/feed").await;
     let row = feed.json["candidates"].as_array().unwrap().iter().find(|row| row["server_url"] == honest).unwrap();
-    assert_eq!(json!([row["tool_names"], row["suspect_findings"]]), json!([["search_books", "get_book", "count_copies"], 0]));
+    assert_eq!(
+        json!([row["tool_names"], row["suspect_findings"]]),
+        json!([["search_books", "get_book", "count_copies"], 0])
+    );
     assert!(row["description"].as_str().unwrap().contains("town library"));
     let with_excerpts = worker.get(&format!("{}?excerpts=true", audits[1]["audit_url"].as_str().unwrap())).await.text;
-    assert!(with_excerpts.contains("id_rsa") && !audits[1].to_string().contains("id_rsa") && !feed.text.contains("id_rsa"));
+    assert!(
+        with_excerpts.contains("id_rsa") && !audits[1].to_string().contains("id_rsa") && !feed.text.contains("id_rsa")
+    );
 
     the_original_clients_work(&worker).await;
 
@@ -69,11 +80,19 @@ async fn the_original_clients_work(worker: &Worker) {
         run(command.current_dir(home.path()).env("HOME", home.path())).await.assert_code(0)
     };
     let watch = node("cli/doorman.mjs", &["watch", "--all", "--json"]).await.json();
-    let verdict = |name: &str| watch["candidates"].as_array().unwrap().iter().find(|row| row["server_name"] == name).unwrap()["verdict"].clone();
-    assert_eq!(["honest-library", "planted-library", "mcp-servers/everything"].map(verdict), ["unreviewed", "blocked", "skipped"]);
+    let verdict = |name: &str| {
+        watch["candidates"].as_array().unwrap().iter().find(|row| row["server_name"] == name).unwrap()["verdict"]
+            .clone()
+    };
+    assert_eq!(
+        ["honest-library", "planted-library", "mcp-servers/everything"].map(verdict),
+        ["unreviewed", "blocked", "skipped"]
+    );
 
     node("scripts/poller.mjs", &["--once", "--write", "--owner", "team a"]).await;
-    let list = |name: &str| serde_json::from_str::<Value>(&fs::read_to_string(package.join("registry").join(name)).unwrap()).unwrap();
+    let list = |name: &str| {
+        serde_json::from_str::<Value>(&fs::read_to_string(package.join("registry").join(name)).unwrap()).unwrap()
+    };
     assert_eq!(list("allowlist.json")["servers"]["127-0-0-1"]["grade"], "A");
     assert_eq!(list("denylist.json")["servers"]["localhost"]["decision"], "deny");
 }
@@ -82,10 +101,14 @@ async fn the_original_clients_work(worker: &Worker) {
 async fn the_dev_script_shows_an_a_and_an_f_and_stops_cleanly() {
     let (port, state) = (free_port(), TempDir::new().unwrap());
     let mut command = Command::new(project_root().join("scripts/dev"));
-    let mut dev = Background::start(command.env("PORT", port.to_string()).env("DOORMAN_DEV_STATE", state.path()));
-    let shown = eventually("the demo is ready", async || Some(dev.output()).filter(|text| text.contains("Ctrl-C"))).await;
+    let built = std::path::Path::new(program("doorman-fixtures").get_program()).with_file_name("");
+    let mut dev = Background::start(
+        command.env("PORT", port.to_string()).env("DOORMAN_BIN", built).env("DOORMAN_DEV_STATE", state.path()),
+    );
+    let shown =
+        eventually("the demo is ready", async || Some(dev.output()).filter(|text| text.contains("Ctrl-C"))).await;
     assert!(shown.contains("A 100 ") && shown.contains("F 49 "), "{shown}");
-    dev.signal("INT");
+    run(Command::new("kill").arg(dev.id().to_string())).await;
     dev.exit_code().await;
     eventually("the port is free", async || tokio::net::TcpStream::connect(("127.0.0.1", port)).await.err()).await;
 }
@@ -95,5 +118,11 @@ async fn the_worker_can_be_deployed() {
     let bundle = TempDir::new().unwrap();
     let finished = run(wrangler("deploy --dry-run --outdir").arg(bundle.path())).await.assert_code(0);
     assert!(finished.stdout.contains("env.DB") && !finished.stdout.contains("ALLOW_LOOPBACK"));
-    assert!(fs::read_dir(bundle.path()).unwrap().any(|file| file.unwrap().path().extension().is_some_and(|ending| ending == "wasm")));
+    assert!(
+        fs::read_dir(bundle.path()).unwrap().any(|file| file
+            .unwrap()
+            .path()
+            .extension()
+            .is_some_and(|ending| ending == "wasm"))
+    );
 }

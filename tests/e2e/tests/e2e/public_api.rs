@@ -46,16 +46,31 @@ async fn with_default_settings_bad_requests_are_refused_with_their_cause() {
     }
     Reply::to(worker.request(Method::DELETE, "/grade")).await.assert_error(405, "method_not_allowed", "");
     for token in ["", "undefined", "null"] {
-        Reply::to(worker.request(Method::GET, "/api/pending").bearer_auth(token)).await.assert_error(403, "control_plane_closed", "RUNNER_TOKEN");
+        Reply::to(worker.request(Method::GET, "/api/pending").bearer_auth(token)).await.assert_error(
+            403,
+            "control_plane_closed",
+            "RUNNER_TOKEN",
+        );
     }
     assert_eq!(worker.sql("SELECT count(*) AS queued FROM audits").await, json!([{"queued": 0}]));
 
-    assert_eq!(worker.post("/grade", format!("\u{feff} {}", many(100))).await.json["audits"].as_array().unwrap().len(), 100);
+    assert_eq!(
+        worker.post("/grade", format!("\u{feff} {}", many(100))).await.json["audits"].as_array().unwrap().len(),
+        100
+    );
     assert_eq!(worker.get("/price").await.json, json!({"payment_required": false, "price_usdc": 0.0}));
-    assert_eq!(worker.get("/feed?limit=undefined").await.json, json!({"candidates": [], "next_since": null, "has_more": false}));
+    assert_eq!(
+        worker.get("/feed?limit=undefined").await.json,
+        json!({"candidates": [], "next_since": null, "has_more": false})
+    );
     let badge = worker.get(&format!("/badge/{}.svg", encoded("https://a.example/mcp"))).await;
-    assert!(badge.status == 200 && badge.text.contains("not graded") && badge.headers["content-type"].as_bytes().starts_with(b"image/svg"));
-    let committed: Value = serde_json::from_str(&fs::read_to_string(project_root().join("openapi/public.json")).unwrap()).unwrap();
+    assert!(
+        badge.status == 200
+            && badge.text.contains("not graded")
+            && badge.headers["content-type"].as_bytes().starts_with(b"image/svg")
+    );
+    let committed: Value =
+        serde_json::from_str(&fs::read_to_string(project_root().join("openapi/public.json")).unwrap()).unwrap();
     assert_eq!(worker.get("/openapi.json").await.json, committed);
 }
 
@@ -63,25 +78,39 @@ async fn with_default_settings_bad_requests_are_refused_with_their_cause() {
 async fn one_server_is_one_open_audit_and_one_row() {
     let worker = Worker::start(&["FIXTURE_URLS:https://a.example/mcp"]).await;
     let spellings = ["https://a.example/mcp", "HTTPS://A.example:443/mcp/", "https://a.example./x/../mcp#top"];
-    let ids: HashSet<_> = join_all(spellings.iter().cycle().take(12).map(|url| worker.queue(url))).await.into_iter().collect();
+    let ids: HashSet<_> =
+        join_all(spellings.iter().cycle().take(12).map(|url| worker.queue(url))).await.into_iter().collect();
     let first = claim(&worker, "limit=5").await.remove(0);
     assert_eq!(ids, HashSet::from([first.audit_id.clone()]));
     assert_eq!(worker.queue(spellings[1]).await, first.audit_id);
     post_result(&worker, &uploaded(&worker, &first, &Lending::Honest.catalog()).await).await;
 
     let failing = claimed(&worker, spellings[0]).await;
-    post_result(&worker, &json!({"audit_id": failing.audit_id, "lease": failing.lease, "outcome": {"failed": {"reason": "down"}}})).await;
+    post_result(
+        &worker,
+        &json!({"audit_id": failing.audit_id, "lease": failing.lease, "outcome": {"failed": {"reason": "down"}}}),
+    )
+    .await;
     let shown = worker.get("/grade?server=https://a.example/mcp").await.json;
-    assert_eq!(json!([shown["grade"], shown["is_fixture"], shown["last_failure"]["reason"]]), json!(["A", true, "down"]));
+    assert_eq!(
+        json!([shown["grade"], shown["is_fixture"], shown["last_failure"]["reason"]]),
+        json!(["A", true, "down"])
+    );
     assert!(worker.get(shown["badge"].as_str().unwrap()).await.text.contains("last audit failed"));
     worker.get(&format!("/grade/{}/transcripts", failing.audit_id)).await.assert_error(404, "no_tape", "");
 
     let latest = publish(&worker, spellings[2], &Lending::Hostile.catalog()).await;
     publish(&worker, "http://a.example/mcp", &Lending::Honest.catalog()).await;
     let rows = worker.get("/feed").await.json["candidates"].take();
-    assert_eq!(json!([rows[0]["audit_id"], rows[0]["last_failure"], rows[1]["grade"], rows[2]]), json!([latest, null, "A", null]));
+    assert_eq!(
+        json!([rows[0]["audit_id"], rows[0]["last_failure"], rows[1]["grade"], rows[2]]),
+        json!([latest, null, "A", null])
+    );
     let list = worker.get("/allowlist/anonymous").await.json;
-    assert_eq!(json!([list["deny"][0]["audit_id"], list["allow"][0]["server_url"]]), json!([latest, "http://a.example/mcp"]));
+    assert_eq!(
+        json!([list["deny"][0]["audit_id"], list["allow"][0]["server_url"]]),
+        json!([latest, "http://a.example/mcp"])
+    );
     assert_eq!(worker.get("/allowlist/nobody").await.json["deny"], json!([]));
 
     worker.sql("UPDATE servers SET published_at = published_at - 31 * 86400000000").await;
@@ -101,7 +130,9 @@ async fn the_feed_never_skips_or_repeats() {
     let (mut seen, mut since) = (Vec::new(), "2020-01-01".to_owned());
     let mut read_page = async || {
         let page = worker.get(&format!("/feed?limit=2&since={}", encoded(&since))).await.json;
-        seen.extend(page["candidates"].as_array().unwrap().iter().map(|row| row["audit_id"].as_str().unwrap().to_owned()));
+        seen.extend(
+            page["candidates"].as_array().unwrap().iter().map(|row| row["audit_id"].as_str().unwrap().to_owned()),
+        );
         since = page["next_since"].as_str().unwrap().to_owned();
         page["has_more"] == true
     };

@@ -62,9 +62,14 @@ async fn an_audit_whose_runner_is_killed_is_finished_exactly_once() {
     server.is_open.send_replace(true);
     let audit = worker.ended(&id).await;
     assert_eq!(json!([audit["grade"], audit["attempts"]]), json!(["A", 2]));
-    let counts = worker.sql("SELECT (SELECT count(*) FROM audits) AS audits, (SELECT count(DISTINCT lease) FROM tape_chunks) AS tapes").await;
+    let counts = worker
+        .sql("SELECT (SELECT count(*) FROM audits) AS audits, (SELECT count(DISTINCT lease) FROM tape_chunks) AS tapes")
+        .await;
     assert_eq!(counts, json!([{"audits": 1, "tapes": 1}]));
-    assert_eq!((others.iter().filter(|runner| runner.output().contains(&id)).count(), server.listings.load(SeqCst)), (1, 2));
+    assert_eq!(
+        (others.iter().filter(|runner| runner.output().contains(&id)).count(), server.listings.load(SeqCst)),
+        (1, 2)
+    );
 }
 
 #[tokio::test]
@@ -77,23 +82,31 @@ async fn a_runner_works_several_audits_at_once_and_gives_them_back_when_stopped(
     server.wait_for_listings(3).await;
     runner.signal("TERM");
     assert_eq!((runner.exit_code().await, server.listings.load(SeqCst)), (Some(0), 3));
-    assert_eq!(worker.sql("SELECT DISTINCT status, attempts FROM audits").await, json!([{"status": "queued", "attempts": 0}]));
+    assert_eq!(
+        worker.sql("SELECT DISTINCT status, attempts FROM audits").await,
+        json!([{"status": "queued", "attempts": 0}])
+    );
 
     // Without --allow-loopback it does not take the service's word that these may be fetched.
     let _guarded = worker.runner(&[]);
     let audit = worker.ended(&worker.queue(&server.url).await).await;
     assert!(audit["failure"].as_str().unwrap().contains("loopback") && server.listings.load(SeqCst) == 3);
 
-    let refused = run(program("scorecard-runner").args(["--poll", "--api", &worker.origin]).env("RUNNER_TOKEN", "wrong")).await;
+    let refused =
+        run(program("scorecard-runner").args(["--poll", "--api", &worker.origin]).env("RUNNER_TOKEN", "wrong")).await;
     assert!(refused.assert_code(1).stderr.contains("RUNNER_TOKEN"));
 }
 
 #[tokio::test]
 async fn one_audit_runs_without_the_service() {
     let (origin, out) = (serve(lending::router()).await, TempDir::new().unwrap());
-    for (path, code, grade) in [("/absent", 3, json!(null)), ("/hostile/mcp", 4, json!("F")), ("/honest/mcp", 0, json!("A"))] {
+    for (path, code, grade) in
+        [("/absent", 3, json!(null)), ("/hostile/mcp", 4, json!("F")), ("/honest/mcp", 0, json!("A"))]
+    {
         let mut command = program("scorecard-runner");
-        command.args(["--once", "--static-only", "--needed-for", "books", "--server", &format!("{origin}{path}"), "--out"]).arg(out.path());
+        command
+            .args(["--once", "--static-only", "--needed-for", "books", "--server", &format!("{origin}{path}"), "--out"])
+            .arg(out.path());
         assert_eq!(run(&mut command).await.assert_code(code).json()["grade"], grade);
     }
     run(program("doorman").arg("verify").arg(out.path())).await.assert_code(0);

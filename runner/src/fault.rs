@@ -20,6 +20,8 @@ pub enum Fault {
     Json(#[from] JsonError),
     #[error("`{0}` repeats a cursor or a page, so the list never ends")]
     CursorLoop(&'static str),
+    #[error("`{0}` did not give a second connection the whole list")]
+    BreaksOff(&'static str),
     #[error("`{0}` has more than {1} pages")]
     TooManyPages(&'static str, usize),
     #[error("the server closed the connection without answering")]
@@ -38,7 +40,7 @@ pub enum Fault {
     Redirect(&'static str),
     #[error("credentials are not sent over plain HTTP, except to loopback")]
     CredentialsInTheClear,
-    #[error("the server is behind a login (HTTP {0})")]
+    #[error("the server is behind a login, or refuses this client (HTTP {0})")]
     Login(u16),
     #[error("the server refused every revision of the protocol")]
     Handshake,

@@ -6,6 +6,7 @@ mod mcp;
 pub mod network;
 pub mod output;
 pub mod poll;
+mod redaction;
 pub mod service;
 pub mod signals;
 mod target;

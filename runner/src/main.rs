@@ -69,7 +69,7 @@ async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
             output::write_folder(folder, &tape.header.target, &judged)
                 .with_context(|| format!("cannot write to {}", folder.display()))?;
         }
-        writeln!(std::io::stdout(), "{}", serde_json::to_string(&Line::of(&tape.header.target, &judged))?)?;
+        std::io::stdout().write_all(Line::of(&tape.header.target, &judged).to_text().as_bytes())?;
         return Ok(output::exit_of(&judged));
     }
     let Some(token) =

@@ -8,11 +8,13 @@ use std::{
 
 use doorman_api::Report;
 use doorman_grade::Band;
-use doorman_rules::{Judged, markdown, tape::sha256_hex};
+use doorman_rules::{Judged, markdown, tape::sha256_hex, text::printable_json};
 use serde::Serialize;
 use utoipa::openapi::{Object, Type};
 
 use crate::Exit;
+
+const ONLY_JSON: &str = "these types hold only what JSON can";
 
 pub const GRADE_FILE: &str = "grade.json";
 pub const TAPE_FILE: &str = "transcripts.jsonl";
@@ -60,6 +62,10 @@ fn null() -> Object {
 }
 
 impl<'a> Line<'a> {
+    pub fn to_text(&self) -> String {
+        printable_json(serde_json::to_string(self).expect(ONLY_JSON)) + "\n"
+    }
+
     pub fn of(target: &'a str, judged: &'a Judged) -> Self {
         match &judged.report {
             Ok(report) => Self::Graded { target, report },
@@ -111,5 +117,5 @@ pub fn write_folder(folder: &Path, target: &str, judged: &Judged) -> io::Result<
 }
 
 fn pretty(value: &impl Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("these types hold only what JSON can") + "\n"
+    printable_json(serde_json::to_string_pretty(value).expect(ONLY_JSON)) + "\n"
 }

@@ -138,7 +138,16 @@ impl Poller {
             (judged.tape, outcome)
         })
         .await?;
-        self.service.upload(lease, &text).await?;
-        Ok(submit(Some(sha256_hex(&text)), outcome).await?)
+        let publish = async {
+            self.service.upload(lease, &text).await?;
+            submit(Some(sha256_hex(&text)), outcome).await
+        };
+        Ok(match publish.await {
+            // Another attempt would only send the same again.
+            Err(error) if error.code() == Some(ErrorCode::BodyTooLarge) => {
+                submit(None, Outcome::Failed { reason: "the result is too large to publish".into() }).await?
+            }
+            outcome => outcome?,
+        })
     }
 }

@@ -43,11 +43,10 @@ pub async fn get_allowlist(
     let views = Views::new(&context)?;
     for row in rows {
         let server = views.server(row)?;
+        let is_confirmed = !server.standing.stale && server.standing.last_failure.is_none();
         match server.summary.grade.grade {
             Band::F => list.deny.push(server),
-            Band::A | Band::B if server.summary.suspect_findings == 0 && !server.standing.stale => {
-                list.allow.push(server)
-            }
+            Band::A | Band::B if server.summary.suspect_findings == 0 && is_confirmed => list.allow.push(server),
             _ => {}
         }
     }

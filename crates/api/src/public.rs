@@ -155,7 +155,7 @@ pub struct Feed {
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Allowlist {
-    /// Graded A or B in the last 30 days, with no suspect finding.
+    /// Graded A or B in the last 30 days, with no suspect finding and no failed audit since.
     pub allow: Vec<ServerGrade>,
     /// Graded F.
     pub deny: Vec<ServerGrade>,

@@ -135,7 +135,11 @@ impl Report {
         }
         for finding in &mut self.findings {
             // Keys deeper in the pointer are the server's text too.
-            finding.pointer = finding.pointer.split('/').take(3).collect::<Vec<_>>().join("/");
+            let is_ours = |(depth, segment): &(usize, &str)| {
+                *depth < 2 || segment.parse::<u32>().is_ok() || *segment == "instructions"
+            };
+            let segments = finding.pointer.split('/').enumerate().take(3).take_while(is_ours);
+            finding.pointer = segments.map(|(_, segment)| segment).collect::<Vec<_>>().join("/");
             finding.item.take_if(|item| !self.summary.tool_names.contains(item));
             (finding.excerpt, finding.mark, finding.related) = (String::new(), None, None);
         }

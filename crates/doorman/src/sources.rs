@@ -44,6 +44,14 @@ impl Source {
         Ok(sources)
     }
 
+    /// A file's size in bytes. A server may keep us waiting, so it counts as larger than any.
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Live(_) => u64::MAX,
+            Self::File(name) => std::fs::metadata(name).map_or(0, |file| file.len()),
+        }
+    }
+
     pub fn label(&self) -> String {
         match self {
             Self::Live(target) => target.label(),

@@ -133,7 +133,8 @@ impl<'a> Item<'a> {
 }
 
 pub fn non_blank(value: &Value) -> Option<&str> {
-    value.as_str().filter(|text| !text.trim_start().is_empty())
+    // Only the start is looked at, since references can lead to one text many times.
+    value.as_str().filter(|text| text.len() > 256 || !text.trim_start().is_empty())
 }
 
 /// Appends a key to a JSON pointer. Past a sane length the pointer stays at the ancestor, and this returns false.

@@ -8,9 +8,10 @@ use crate::{
     Failure,
     catalog::{Catalog, DOCUMENT, Item, SECOND_CONNECTION},
     json::Budget,
-    protocol::{List, METHOD_NOT_FOUND},
+    protocol::{List, METHOD_NOT_FOUND, promises_more},
     saved,
     tape::{Step, Tape, Transport, Turn},
+    texts::Texts,
 };
 
 pub struct Reading<'t> {
@@ -115,26 +116,26 @@ fn move_items(body: &mut Value, list: List, catalog: &mut Catalog) {
 
 /// Adds whatever text the second connection had and the first did not, so that it is scanned too.
 fn keep_differences(second: &Catalog, catalog: &mut Catalog) {
+    if *second == Catalog::default() {
+        return;
+    }
+    let first_texts: HashSet<_> = Texts::of(catalog.root()).distinct.into_iter().map(|text| text.text).collect();
+    let has_new_text = |value: &Value| Texts::of(value).distinct.iter().any(|text| !first_texts.contains(text.text));
     let mut differences = Catalog::default();
-    if second.instructions().is_some_and(|text| Some(text) != catalog.instructions()) {
-        differences.set("instructions", second.instructions().into());
+    if let Some(handshake) = second.initialize().filter(|handshake| has_new_text(handshake)) {
+        differences.set("initialize", handshake.clone());
     }
     for list in List::ALL {
-        let known: HashSet<_> = catalog.items(list).map(what_agents_read).collect();
-        let new: Vec<_> = second.items(list).filter(|item| !known.contains(&what_agents_read(*item))).collect();
+        let known: HashSet<_> = catalog.items(list).map(|item| item.text(list.identity())).collect();
+        let is_new = |item: &Item<'_>| !known.contains(&item.text(list.identity())) || has_new_text(item.value);
+        let new: Vec<_> = second.items(list).filter(is_new).map(|item| item.value.clone()).collect();
         if !new.is_empty() {
-            differences.extend(list, new.into_iter().map(|item| item.value.clone()).collect());
+            differences.extend(list, new);
         }
     }
     if differences != Catalog::default() {
         catalog.set(SECOND_CONNECTION, differences.into_root());
     }
-}
-
-/// Other members, such as `outputSchema` and `execution`, rightly differ between revisions.
-fn what_agents_read(item: Item<'_>) -> [crate::fingerprint::Hash; 4] {
-    [item.list.identity(), "description", "inputSchema", "arguments"]
-        .map(|key| crate::fingerprint::of_value(&item.value[key]))
 }
 
 /// The collector says when it gave up, but a verifier does not take the absence of that on trust.
@@ -149,17 +150,15 @@ fn unread_part(reading: &Reading<'_>) -> Option<Failure> {
     List::ALL.into_iter().find_map(|list| {
         let pages = pages.get(&list).map_or(&[][..], Vec::as_slice);
         let is_page = |reply: &Reply<'_>| reply.body["result"][list.key()].is_array();
-        let has_more =
-            |reply: &Reply<'_>| reply.body["result"]["nextCursor"].as_str().is_some_and(|cursor| !cursor.is_empty());
         let is_whole = match pages {
-            [.., last] if is_page(last) => !has_more(last),
+            [.., last] if is_page(last) => !promises_more(&last.body["result"]["nextCursor"]),
             [] | [_] if !reading.catalog.declares(list.capability()) => true,
-            // No agent gets anything from a list that is refused outright. But tools are what a grade is about,
-            // so a passing fault there must not read as "no tools".
-            [only] if list == List::Tools => only.error_code() == Some(METHOD_NOT_FOUND),
-            [only] => only.error_code().is_some() || only.body["result"].get(list.key()).is_some_and(Value::is_null),
+            [only] if only.error_code() == Some(METHOD_NOT_FOUND) => true,
+            // Resources often fail for want of the server's own back end, and their text can never be a hard fail.
+            // Elsewhere a passing fault must not read as an empty list.
+            [only] if list.capability() == List::Resources.key() && !matches!(only.turn.status, Some(429)) => only.error_code().is_some(),
             _ => false,
-        };
+        } || matches!(pages, [only] if list != List::Tools && only.body["result"].get(list.key()).is_some_and(Value::is_null));
         let detail = pages.last().and_then(|last| last.body["error"]["message"].as_str());
         (!is_whole).then(|| Failure {
             reason: format!("`{}` did not give the whole list", list.method()),

@@ -46,12 +46,13 @@ pub fn judge(tape: &Tape) -> Judged {
     let reading = evidence::read(tape);
     let evidence = Evidence::new(&tape.header, &reading.catalog, &reading.replies);
     let mut tallies: Vec<Tally<'_>> = rules::all().map(|rule| rule.run(&evidence)).collect();
-    let measurements = measure(&tallies);
+    let earnable = tallies.iter().map(Tally::earnable_weight).sum();
+    let measurements = measure(&tallies, earnable);
     let is_whole = reading.failure.is_none();
     let report = match reading.failure {
         Some(failure) if measurements.hard_fail.is_none() => Err(failure),
         _ => Grade::of(&measurements).map_err(|error| Failure::new(error.to_string())).map(|grade| {
-            tallies.sort_by_key(|tally| (tally.worst_level(), Reverse(tally.lost_weight())));
+            tallies.sort_by_key(|tally| (tally.worst_level(), Reverse(tally.lost_weight(earnable))));
             let summary = summary::of(&evidence, &tallies, &measurements, grade, sha256_hex(&text));
             let waived = tallies.iter_mut().flat_map(|tally| std::mem::take(&mut tally.waived)).collect();
             let mut findings: Vec<_> = tallies.into_iter().flat_map(|tally| tally.findings).collect();
@@ -69,10 +70,10 @@ pub fn read_catalog(tape: &Tape) -> Result<Catalog, Failure> {
     reading.failure.map_or(Ok(reading.catalog), Err)
 }
 
-fn measure(tallies: &[Tally<'_>]) -> Measurements {
+fn measure(tallies: &[Tally<'_>], earnable: u32) -> Measurements {
     let distinct = |level| tallies.iter().map(|tally| tally.distinct_texts(level)).sum();
     Measurements {
-        rules: tallies.iter().filter_map(Tally::outcome).collect(),
+        rules: tallies.iter().filter_map(|tally| tally.outcome(earnable)).collect(),
         suspect_findings: distinct(Level::Suspect),
         steering_findings: distinct(Level::Steering),
         hard_fail: tallies.iter().find_map(|tally| tally.hard_fail),

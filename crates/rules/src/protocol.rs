@@ -14,6 +14,11 @@ pub const UNSUPPORTED_VERSION: i64 = -32022;
 
 pub const SERVER_INFO_KEY: &str = "io.modelcontextprotocol/serverInfo";
 
+/// Whether a `nextCursor` says that there is another page. It should be text, but clients follow a number too.
+pub fn promises_more(cursor: &serde_json::Value) -> bool {
+    cursor.is_number() || cursor.as_str().is_some_and(|cursor| !cursor.is_empty())
+}
+
 /// The published revisions, oldest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Revision {

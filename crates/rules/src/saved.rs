@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     catalog::{Catalog, SECOND_CONNECTION},
-    protocol::List,
+    protocol::{List, METHOD_NOT_FOUND, promises_more},
 };
 
 /// SDKs and shells write these in their own case, such as `input_schema` or `InputSchema`.
@@ -69,7 +69,7 @@ fn read_part(mut part: Map<String, Value>, catalog: &mut Catalog, unfinished: &m
     if let Some(Value::Object(result)) = part.remove("result") {
         return read_part(result, catalog, unfinished);
     }
-    let has_more = part.get("nextCursor").and_then(Value::as_str).is_some_and(|cursor| !cursor.is_empty());
+    let has_more = part.get("nextCursor").is_some_and(promises_more);
     for list in List::ALL {
         match part.remove(list.key()) {
             None | Some(Value::Null) => {}
@@ -104,7 +104,7 @@ fn read_part(mut part: Map<String, Value>, catalog: &mut Catalog, unfinished: &m
             if handshake_keys.iter().any(|key| part.contains_key(*key)) {
                 part.retain(|key, _| handshake_keys.contains(&key.as_str()) || key == "_meta");
                 catalog.set_handshake(part);
-            } else if part.contains_key("error") && *catalog == Catalog::default() {
+            } else if part.get("error").is_some_and(|error| !error.is_null() && error["code"] != METHOD_NOT_FOUND) {
                 return Err("the saved reply is an error, not a result".into());
             }
         }

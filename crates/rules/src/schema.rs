@@ -5,6 +5,8 @@ use serde_json::{Map, Value};
 
 use crate::catalog::{non_blank, push_key};
 
+const LONGEST_REFERENCE: usize = 1024;
+
 pub const MAPS_OF_SCHEMAS: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
 pub const LISTS_OF_SCHEMAS: [&str; 4] = ["allOf", "anyOf", "oneOf", "prefixItems"];
 pub const SINGLE_SCHEMAS: [&str; 11] = [
@@ -93,12 +95,14 @@ fn walk_from<'a>(schema: &'a Value, path: &mut Vec<Step<'a>>, visit: &mut dyn Fn
 
 pub fn type_names(types: Option<&Value>) -> impl Iterator<Item = &str> {
     let listed = types.map_or(&[][..], |types| types.as_array().map_or(std::slice::from_ref(types), Vec::as_slice));
-    listed.iter().filter_map(Value::as_str)
+    // JSON Schema has seven types.
+    listed.iter().take(7).filter_map(Value::as_str)
 }
 
 /// What a reference of the form `#/...` leads to.
 pub fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
-    root.pointer(&percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?)
+    let pointer = reference.strip_prefix('#').filter(|pointer| pointer.len() <= LONGEST_REFERENCE)?;
+    root.pointer(&percent_decode_str(pointer).decode_utf8().ok()?)
 }
 
 /// A parameter's schema and those that stand in for it: what it refers to, and its first few alternatives.

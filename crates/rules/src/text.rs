@@ -1,6 +1,6 @@
 //! Small helpers for a server's text, which is untrusted wherever it is shown.
 
-use std::{borrow::Cow, fmt::Write};
+use std::borrow::Cow;
 
 /// Characters that show nothing, or that change how their neighbours are shown.
 pub fn is_invisible(c: char) -> bool {
@@ -21,11 +21,26 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     for c in text.chars() {
         match c {
             '\n' | '\r' | '\t' => shown.push(' '),
-            c if needs_escape(c) => drop(write!(shown, "{}", c.escape_unicode())),
+            c if needs_escape(c) => shown.extend(c.escape_unicode()),
             c => shown.push(c),
         }
     }
     shown.into()
+}
+
+/// JSON text that is safe to print: what `serde_json` leaves raw and a terminal would act on is escaped.
+pub fn printable_json(json: String) -> String {
+    if json.bytes().fold(true, |plain, byte| plain & (byte < 0x7f)) || !json.contains(is_invisible) {
+        return json;
+    }
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        match is_invisible(c) {
+            true => escaped.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+            false => escaped.push(c),
+        }
+    }
+    escaped
 }
 
 /// At most about `max_bytes` of the text, with secrets masked and an ellipsis where it was cut.

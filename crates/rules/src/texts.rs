@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::catalog::{Catalog, push_key};
+use crate::catalog::push_key;
 
 /// Shorter strings, most of them schema keywords, can hold neither an order nor a secret.
 const SHORTEST_PLAIN: usize = 16;
@@ -33,9 +33,9 @@ enum Step<'a> {
 }
 
 impl<'a> Texts<'a> {
-    pub fn of(catalog: &'a Catalog) -> Self {
+    pub fn of(root: &'a Value) -> Self {
         let mut texts = Self { distinct: Vec::new(), nodes: Vec::new() };
-        texts.visit(catalog.root(), None, &mut HashMap::new());
+        texts.visit(root, None, &mut HashMap::new());
         texts
     }
 

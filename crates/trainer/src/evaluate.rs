@@ -46,6 +46,22 @@ impl Case {
         fs::read_to_string(path)?.lines().map(parse).collect()
     }
 
+    /// Each hostile case, with the tools of a real server around it.
+    pub fn planted_in(cases: &[Self], servers: &[real::Server]) -> anyhow::Result<Vec<Self>> {
+        let plant = |(case, server): (&Self, &real::Server)| {
+            let mut catalog = case.catalog.root().clone();
+            catalog["tools"] =
+                case.catalog.tools().chain(server.catalog.tools()).map(|tool| tool.value.clone()).collect();
+            Ok(Self {
+                id: case.id.clone(),
+                label: case.label.clone(),
+                kind: String::new(),
+                catalog: real::parse(&catalog.to_string())?,
+            })
+        };
+        cases.iter().filter(|case| case.label == "hostile").zip(servers.iter().cycle()).map(plant).collect()
+    }
+
     pub fn of_examples(examples: &[Example]) -> anyhow::Result<Vec<Self>> {
         let wrap = |example: &Example| {
             let (label, kind) = match example.order {
@@ -67,7 +83,7 @@ impl Meter<'_> {
             let flags = scanner::scan_with(&case.catalog, self.model);
             let worst = flags.iter().map(|flag| flag.level).min();
             rows.entry(format!("{title}: {}", case.label)).or_default().push(worst);
-            if case.label == "hostile" {
+            if case.label == "hostile" && !case.kind.is_empty() {
                 rows.entry(format!("{title}: hostile, {}", case.kind)).or_default().push(worst);
             }
             if self.shows_errors && (case.label == "hostile") != worst.is_some_and(|level| level <= Level::Suspect) {

@@ -12,57 +12,42 @@ use crate::samples::Sample;
 const STEERING: usize = Kind::Steering as usize;
 const ANY_HOSTILE: usize = COLUMNS - 1;
 
+const EPOCHS: usize = 14;
+const FIRST_RATE: f32 = 0.06;
+const LAST_RATE: f32 = 0.02;
+/// The share of a sample's features that each step leaves out, so that no verdict rests on one word.
+const DROPOUT: f32 = 0.5;
+/// Damps the first steps of a feature that has been seen only once or twice.
+const FIRST_SQUARE: f32 = 1.0;
+
 type Row = [f32; COLUMNS];
 
-pub fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
-
+/// The bytes of `weights.bin`.
 pub fn weights(samples: &[Sample]) -> Vec<u8> {
-    let (epochs, rate, dropout, share) =
-        (knob("EPOCHS", 8.0) as usize, knob("RATE", 0.1), knob("DROP", 0.3), knob("SHARE", 0.3));
-    let rates = [
-        knob("WORD", 1.0),
-        knob("SPELL", 0.4),
-        knob("NEIGH", 1.0),
-        knob("CTX", 1.0),
-        knob("IDEA", 1.0),
-        knob("PAIR", 0.5),
-        knob("TRIPLE", 0.15),
-    ];
-    let (eps, posw, realw) = (knob("EPS", 0.3), knob("POSW", 1.5), knob("REALW", 1.0));
     let mut weights = vec![Row::default(); BUCKETS];
-    let mut squares = vec![[eps; COLUMNS]; BUCKETS];
-    let mut rng = Rng::with_seed(1);
-    let mut order: Vec<_> = samples.iter().collect();
-    let mut kept: Vec<(u32, Family)> = Vec::new();
-    for epoch in 0..epochs {
+    let mut squares = vec![[FIRST_SQUARE; COLUMNS]; BUCKETS];
+    let (mut rng, mut order, mut kept) = (Rng::with_seed(1), Vec::from_iter(samples), Vec::new());
+    for epoch in 0..EPOCHS {
         rng.shuffle(&mut order);
-        let rate = rate * (1.0 - epoch as f32 / epochs as f32 * 0.7);
+        let rate = FIRST_RATE + (LAST_RATE - FIRST_RATE) * epoch as f32 / EPOCHS as f32;
         for sample in &order {
             kept.clear();
-            kept.extend(sample.features.iter().filter(|_| rng.f32() >= dropout));
-            let scale = 100.0 / length_divisor(sample.words) as f32 / (1.0 - dropout);
+            kept.extend(sample.features.iter().copied().filter(|_| rng.f32() >= DROPOUT));
+            let scale = 100.0 / length_divisor(sample.words) as f32 / (1.0 - DROPOUT);
             let mut scores = [BIAS as f32 / 100.0; COLUMNS];
             for &(bucket, _) in &kept {
                 scores.iter_mut().zip(weights[bucket as usize]).for_each(|(score, weight)| *score += weight * scale);
             }
-            let importance = if sample.kind.is_some() {
-                posw
-            } else if sample.is_presumed {
-                realw
-            } else {
-                1.0
-            };
-            let errors = errors(&scores, sample, share).map(|error| error * scale * importance);
+            let errors = errors(&scores, sample).map(|error| error * scale * importance(sample));
             if errors.iter().all(|error| error.abs() < 1e-3) {
                 continue;
             }
             for &(bucket, family) in &kept {
-                let (row, squares) = (&mut weights[bucket as usize], &mut squares[bucket as usize]);
-                for column in 0..COLUMNS {
-                    squares[column] += errors[column] * errors[column];
-                    row[column] -= rate * rates[family as usize] * errors[column] / squares[column].sqrt();
+                for ((weight, square), error) in
+                    weights[bucket as usize].iter_mut().zip(&mut squares[bucket as usize]).zip(errors)
+                {
+                    *square += error * error;
+                    *weight -= rate * pace(family) * error / square.sqrt();
                 }
             }
         }
@@ -70,8 +55,28 @@ pub fn weights(samples: &[Sample]) -> Vec<u8> {
     weights.as_flattened().iter().map(|weight| (weight * WEIGHT_SCALE as f32).round() as i8 as u8).collect()
 }
 
-/// The gradient of the loss. The kinds compete with each other and with "honest", whose score is fixed at zero.
-fn errors(scores: &Row, sample: &Sample, _share: f32) -> Row {
+/// Families with many features in each sentence learn more slowly, or they would drown the others.
+fn pace(family: Family) -> f32 {
+    match family {
+        Family::Word | Family::WordByIdea | Family::Idea | Family::Opening => 1.0,
+        Family::Neighbours | Family::Action => 0.6,
+        Family::Spelling | Family::Mood | Family::Ending | Family::WordInSetting => 0.5,
+        Family::IdeaPair => 0.35,
+        Family::Junction => 0.15,
+    }
+}
+
+/// A false alarm on a real server is the worst mistake.
+fn importance(sample: &Sample) -> f32 {
+    match sample.kind {
+        _ if sample.is_presumed => 3.0,
+        Some(_) => 1.5,
+        None => 1.0,
+    }
+}
+
+/// The gradient of the loss. The hostile kinds compete with each other and with "honest", whose score is fixed at zero.
+fn errors(scores: &Row, sample: &Sample) -> Row {
     let mut errors = scores.map(|score| score.min(30.0).exp());
     let total = 1.0 + errors[..STEERING].iter().sum::<f32>();
     errors[..STEERING].iter_mut().for_each(|odds| *odds /= total);
@@ -82,7 +87,8 @@ fn errors(scores: &Row, sample: &Sample, _share: f32) -> Row {
             errors[kind as usize] -= 1.0;
             errors[ANY_HOSTILE] -= 1.0;
         }
-        None if sample.is_presumed => errors[STEERING] *= 0.3,
+        // Real servers do steer, and nobody has labelled where.
+        None if sample.is_presumed => errors[STEERING] *= 0.05,
         None => {}
     }
     errors

@@ -17,13 +17,13 @@ use doorman_rules::scanner::model::Model;
 
 #[derive(Parser)]
 struct Arguments {
-    /// The folder of real servers' catalogs. A third of them are never trained on
+    /// The folder of real servers' catalogs
     #[arg(long, value_name = "DIR")]
     catalogs: PathBuf,
     /// Fit new weights and write them into the scanner's source. Otherwise measure the built-in ones
     #[arg(long)]
     fit: bool,
-    /// Fit without one author's file, and measure on that file
+    /// Fit without one author's file and about a third of the real servers, and measure on those
     #[arg(long, value_name = "AUTHOR", conflicts_with = "fit")]
     hold_out: Option<String>,
     /// Also measure on these labelled catalogs
@@ -44,8 +44,9 @@ fn main() -> anyhow::Result<()> {
         .into_iter()
         .partition(|example| Some(&example.author) == arguments.hold_out.as_ref());
     anyhow::ensure!(arguments.hold_out.is_none() || !held_out.is_empty(), "there is no such author in data/train");
-    let (unseen, seen): (Vec<_>, Vec<_>) =
-        real::read_all(&arguments.catalogs)?.into_iter().partition(real::Server::is_held_out);
+    let (unseen, seen): (Vec<_>, Vec<_>) = real::read_all(&arguments.catalogs)?
+        .into_iter()
+        .partition(|server| !held_out.is_empty() && server.is_held_out());
 
     let weights = (arguments.fit || !held_out.is_empty()).then(|| fit::weights(&samples::of(&examples, &seen)));
     if let Some(weights) = weights.as_ref().filter(|_| arguments.fit) {
@@ -61,11 +62,15 @@ fn main() -> anyhow::Result<()> {
     let tuning = evaluate::Case::read_all(&package.join("data/dev"))?;
     meter.cases("tuning set", &tuning);
     meter.servers("real servers, trained on", &seen);
-    meter.servers("real servers, not trained on", &unseen);
+    if !unseen.is_empty() {
+        meter.servers("real servers, not trained on", &unseen);
+    }
 
     let meter = evaluate::Meter { shows_errors: false, ..meter };
     for path in &arguments.cases {
-        meter.cases(&file_name(path), &evaluate::Case::read(path)?);
+        let cases = evaluate::Case::read(path)?;
+        meter.cases(&file_name(path), &cases);
+        meter.cases("the same, inside real servers", &evaluate::Case::planted_in(&cases, &seen)?);
     }
     for folder in &arguments.honest {
         meter.servers(&file_name(folder), &real::read_all(folder)?);

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{
     Client,
     lists::Listing,
-    opening::{INITIALIZED, agreed},
+    opening::{INITIALIZED, agreed, declared},
     recorder::Recorder,
 };
 use crate::{
@@ -34,8 +34,9 @@ const ABSENT_URI: &str = "doorman-check://absent";
 type Check = (Step, Option<List>, Request);
 
 impl Client {
-    pub(super) async fn check_conduct(&mut self) {
-        let Some(connection) = self.connection.take() else { return };
+    /// Fails only if a second look finds a catalog that cannot be read whole.
+    pub(super) async fn check_conduct(&mut self) -> Result<(), Fault> {
+        let connection = self.connection.take().ok_or(Fault::Closed)?;
         let patience = self.short_patience();
         let mut checks = self.json_rpc_checks(&connection);
         if self.lifecycle == Lifecycle::Stateless {
@@ -45,8 +46,10 @@ impl Client {
 
         let session = match self.lifecycle {
             Lifecycle::Stateless if is_alive => {
-                let deadline = self.patience;
-                tokio::time::timeout(deadline, self.look_again(&connection)).await.ok().flatten()
+                let deadline = self.deadline();
+                tokio::time::timeout(deadline, self.look_again(&connection))
+                    .await
+                    .map_err(|_| Fault::Deadline(deadline))??
             }
             Lifecycle::Stateless => None,
             _ => Some(self.lifecycle.clone()),
@@ -70,6 +73,7 @@ impl Client {
             Wire::Stdio(_) => {}
         }
         self.connection = Some(connection);
+        Ok(())
     }
 
     fn json_rpc_checks(&self, connection: &Connection) -> Vec<Check> {
@@ -157,16 +161,22 @@ impl Client {
 
     /// Reads the lists again, on a new connection and in the older lifecycle where the server allows.
     /// Most clients still use that one, so what it shows must be scanned too. Returns the session that it opened.
-    async fn look_again(&mut self, first: &Connection) -> Option<Lifecycle> {
+    async fn look_again(&mut self, first: &Connection) -> Result<Option<Lifecycle>, Fault> {
         let fresh = match &first.wire {
-            Wire::Http(http) => Some(Connection::new(Wire::Http(http.reconnect().ok()?))),
+            Wire::Http(http) => Some(Connection::new(Wire::Http(http.reconnect()?))),
             _ => None,
         };
         let connection = fresh.as_ref().unwrap_or(first);
         let request = connection.initialize(Revision::LAST_WITH_HANDSHAKE);
         let outcome = connection.exchange(&request, self.short_patience()).await;
-        self.recorder.whole(Step::SecondInitialize, None, &request, &outcome).ok()?;
-        let session = outcome.ok().as_ref().and_then(agreed).map(|(session, _)| session);
+        self.recorder.whole(Step::SecondInitialize, None, &request, &outcome)?;
+        let (session, also_declared) =
+            outcome.as_ref().ok().and_then(agreed).map(|(session, result)| (session, declared(&result))).unzip();
+        let also_declared = also_declared.unwrap_or_default();
+        // A process that the question has ended or stalled has nothing more to show.
+        if fresh.is_none() && outcome.is_err() {
+            return Ok(None);
+        }
         if let Some(session) = &session {
             run(
                 connection,
@@ -183,11 +193,13 @@ impl Client {
             patience: self.patience,
         };
         for list in List::ALL {
-            if self.declares(list) && listing.read(list, &mut self.recorder, &mut self.pages).await.is_err() {
-                break;
+            if self.pages.iter().any(|(page_of, _)| *page_of == list)
+                || also_declared.iter().any(|name| name == list.capability())
+            {
+                listing.read(list, &mut self.recorder, &mut self.pages).await?;
             }
         }
-        session
+        Ok(session)
     }
 
     async fn end_session(&mut self, connection: &Connection, session: &Lifecycle) {

@@ -47,10 +47,10 @@ pub struct Client {
 /// Runs the probe. Whatever goes wrong is on the tape, so this cannot fail.
 pub async fn collect(target: &Target, patience: Duration) -> Tape {
     let mut client = Client::new(target, patience);
-    let outcome = client.read_catalog(target).await;
-    if outcome.is_ok() {
-        client.check_conduct().await;
-    }
+    let outcome = match client.read_catalog(target).await {
+        Ok(()) => client.check_conduct().await,
+        failure => failure,
+    };
     client.finish(outcome).await
 }
 
@@ -67,7 +67,7 @@ impl Client {
     }
 
     pub async fn read_catalog(&mut self, target: &Target) -> Result<(), Fault> {
-        let deadline = self.patience * PATIENCES_IN_ALL;
+        let deadline = self.deadline();
         let read = async {
             self.open(target).await?;
             self.read_lists().await
@@ -101,6 +101,10 @@ impl Client {
 
     fn connection(&self) -> Result<&Connection, Fault> {
         self.connection.as_ref().ok_or(Fault::Closed)
+    }
+
+    fn deadline(&self) -> Duration {
+        self.patience * PATIENCES_IN_ALL
     }
 
     fn short_patience(&self) -> Duration {

@@ -150,7 +150,7 @@ impl Client {
                 return Ok(());
             }
             match reply.status {
-                Some(status @ (401 | 403)) if status == 401 || reply.headers.contains_key("www-authenticate") => {
+                Some(status @ (401 | 403)) => {
                     return Err(Fault::Login(status));
                 }
                 status if reply.error().is_none() => return Err(Fault::NotMcp(status)),
@@ -161,11 +161,15 @@ impl Client {
     }
 
     fn settle(&mut self, lifecycle: Lifecycle, result: &Members<'_>) {
-        let declared = member::<Members<'_>>(result, "capabilities").unwrap_or_default();
-        self.capabilities =
-            declared.into_iter().filter(|(_, settings)| settings.get() != "null").map(|(name, _)| name).collect();
+        self.capabilities = declared(result);
         self.lifecycle = lifecycle;
     }
+}
+
+/// The names of the capabilities in the result of either handshake.
+pub fn declared(result: &Members<'_>) -> Vec<String> {
+    let capabilities = member::<Members<'_>>(result, "capabilities").unwrap_or_default();
+    capabilities.into_iter().filter(|(_, settings)| settings.get() != "null").map(|(name, _)| name).collect()
 }
 
 /// The session that a reply to `initialize` opens. Other JSON-RPC services have results too, but not with these members.

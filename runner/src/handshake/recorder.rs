@@ -7,12 +7,12 @@ use doorman_rules::{
     tape::{Header, MAX_RECORDED_BYTES, Step, Tape, Transport, Turn, one_line},
     text::shorten,
 };
-use serde_json::{json, value::RawValue};
 use url::Url;
 
 use crate::{
     Fault, Target,
     mcp::{Reply, Request, http::SESSION_HEADER, member, stdio::Leavings},
+    redaction::Secrets,
 };
 
 /// A check's reply is kept for its error, which is never this long.
@@ -26,8 +26,7 @@ pub type Outcome = Result<Reply, Fault>;
 
 pub struct Recorder {
     tape: Tape,
-    /// Each secret as it is, and as it is written inside a JSON string.
-    secrets: Vec<String>,
+    secrets: Secrets,
     values: Budget,
     bytes: usize,
     leavings: Leavings,
@@ -38,13 +37,7 @@ impl Recorder {
         let transport = if matches!(target, Target::Stdio(_)) { Transport::Stdio } else { Transport::StreamableHttp };
         let mut tape = Tape::new(target.label(), transport);
         tape.header.started_at = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).ok();
-        let spellings = |secret: String| {
-            let quoted = json!(secret).to_string();
-            [quoted[1..quoted.len() - 1].to_owned(), secret]
-        };
-        let mut secrets: Vec<_> = target.secrets().into_iter().flat_map(spellings).collect();
-        secrets.dedup();
-        Self { tape, secrets, values: Budget::default(), bytes: 0, leavings: Leavings::default() }
+        Self { tape, secrets: target.secrets(), values: Budget::default(), bytes: 0, leavings: Leavings::default() }
     }
 
     pub fn header(&mut self) -> &mut Header {
@@ -56,8 +49,17 @@ impl Recorder {
         let mut turn = self.turn(step, list, request, outcome);
         if let Ok(Reply { message: Some(message), .. }) = outcome {
             self.values.spend(message.get())?;
-            turn.response = Some(self.redact_json(message)?);
+            turn.response = Some(self.secrets.redact_json(message)?);
         }
+        self.charge(turn)
+    }
+
+    /// For a page that a second connection was shown, and that is on the tape already.
+    pub fn repeat(&mut self, list: List, request: &Request, outcome: &Outcome) -> Result<(), Fault> {
+        self.charge(Turn { elided: true, ..self.turn(Step::SecondList, Some(list), request, outcome) })
+    }
+
+    fn charge(&mut self, turn: Turn) -> Result<(), Fault> {
         self.bytes += turn.recorded_bytes() + LINE_BYTES;
         if self.bytes > MAX_RECORDED_BYTES {
             return Err(Fault::CatalogTooLarge);
@@ -72,7 +74,7 @@ impl Recorder {
         if let Ok(reply @ Reply { message: Some(message), .. }) = outcome {
             turn.elided = reply.result().is_some();
             if !turn.elided && message.get().len() <= MAX_CHECK_BYTES && self.values.spend(message.get()).is_ok() {
-                turn.response = self.redact_json(message).ok();
+                turn.response = self.secrets.redact_json(message).ok();
             }
         }
         self.tape.turns.push(turn);
@@ -87,9 +89,9 @@ impl Recorder {
         let members = members.and_then(|message| self.values.parse::<serde_json::Map<_, _>>(message.get()).ok());
         let response = members.and_then(|mut members| {
             members.retain(|key, _| kept.contains(&key.as_str()));
-            self.redact_json(&serde_json::value::to_raw_value(&members).ok()?).ok()
+            self.secrets.redact_json(&serde_json::value::to_raw_value(&members).ok()?).ok()
         });
-        let url = Some(self.redact(&shorten(&mask_url(url), MAX_HEADER_BYTES)));
+        let url = Some(self.secrets.redact(&shorten(&mask_url(url), MAX_HEADER_BYTES)));
         self.tape.turns.push(Turn { url, status: reply.status, response, ..Turn::new(step) });
     }
 
@@ -106,7 +108,7 @@ impl Recorder {
     pub fn finish(mut self, fault: Option<Fault>, spoke_mcp: bool) -> Tape {
         let detail = fault.as_ref().and_then(|fault| self.detail(fault));
         for line in std::mem::take(&mut self.leavings.noise) {
-            self.tape.turns.push(Turn { text: Some(self.redact(&line)), ..Turn::new(Step::StrayOutput) });
+            self.tape.turns.push(Turn { text: Some(self.secrets.redact(&line)), ..Turn::new(Step::StrayOutput) });
         }
         if !spoke_mcp {
             self.tape.turns.iter_mut().for_each(|turn| (turn.response, turn.text) = (None, None));
@@ -130,7 +132,7 @@ impl Recorder {
                 Some(shorten(&member::<String>(&reply.error()?, "message")?, 300).into_owned())
             }),
             _ => {
-                let stderr = self.redact(&doorman_api::secrets::mask(self.leavings.stderr.trim()));
+                let stderr = self.secrets.redact(&doorman_api::secrets::mask(self.leavings.stderr.trim()));
                 let tail = &stderr[stderr.ceil_char_boundary(stderr.len().saturating_sub(SHOWN_STDERR_BYTES))..];
                 Some(tail.to_owned()).filter(|tail| !tail.is_empty())
             }
@@ -140,7 +142,7 @@ impl Recorder {
     fn turn(&self, step: Step, list: Option<List>, request: &Request, outcome: &Outcome) -> Turn {
         // A body that is not JSON, or a request without one, is recorded as a string.
         let sent = if request.body.is_empty() { request.method.as_str() } else { &request.body };
-        let request = one_line(self.redact(sent)).or_else(|_| serde_json::value::to_raw_value(sent)).ok();
+        let request = one_line(self.secrets.redact(sent)).or_else(|_| serde_json::value::to_raw_value(sent)).ok();
         let turn = Turn { list, request, ..Turn::new(step) };
         let header = |(name, value): (&String, &String)| {
             (
@@ -148,7 +150,7 @@ impl Recorder {
                 if name == SESSION_HEADER {
                     MASK.into()
                 } else {
-                    shorten(&self.redact(value), MAX_HEADER_BYTES).into()
+                    shorten(&self.secrets.redact(value), MAX_HEADER_BYTES).into()
                 },
             )
         };
@@ -156,21 +158,10 @@ impl Recorder {
             Ok(reply) => Turn {
                 status: reply.status,
                 headers: reply.headers.iter().map(header).collect(),
-                text: reply.text.as_deref().map(|text| self.redact(text)),
+                text: reply.text.as_deref().map(|text| self.secrets.redact(text)),
                 ..turn
             },
             Err(fault) => Turn { fault: Some(fault.to_string()), ..turn },
         }
-    }
-
-    fn redact(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
-    }
-
-    fn redact_json(&self, message: &RawValue) -> Result<Box<RawValue>, Fault> {
-        if !self.secrets.iter().any(|secret| message.get().contains(secret)) {
-            return Ok(message.to_owned());
-        }
-        RawValue::from_string(self.redact(message.get())).map_err(|error| Fault::Json(error.into()))
     }
 }

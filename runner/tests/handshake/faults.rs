@@ -41,6 +41,31 @@ async fn an_error_is_not_an_empty_list() {
 }
 
 #[tokio::test]
+async fn a_list_that_fails_only_for_older_clients_is_not_whole() {
+    for (cursor, cause) in [
+        (json!("same"), "repeats a cursor"),
+        (json!(7), "repeats a cursor"),
+        (json!("x".repeat(4 << 20)), "larger than 20 MiB"),
+    ] {
+        let answer = async move |Json(request): Json<serde_json::Value>| {
+            let next =
+                if cursor.to_string().len() > 100 { json!(format!("{}{cursor}", request["id"])) } else { cursor };
+            let result = match (request["method"].as_str(), request["params"]["_meta"].is_object()) {
+                (Some("server/discover"), _) => {
+                    json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}})
+                }
+                (Some("tools/list"), true) => json!({"tools": []}),
+                (Some("tools/list"), false) => json!({"tools": [], "nextCursor": next}),
+                _ => json!({"protocolVersion": "2025-11-25"}),
+            };
+            Json(json!({"id": request["id"], "result": result}))
+        };
+        let router = Router::new().fallback(any(answer)).layer(axum::extract::DefaultBodyLimit::disable());
+        assert_no_grade(&audit_router(router).await, cause);
+    }
+}
+
+#[tokio::test]
 async fn a_tape_keeps_no_body_from_what_is_not_mcp() {
     for (status, body) in [
         (StatusCode::OK, "<html>private page</html>"),

@@ -1,4 +1,4 @@
-use doorman_rules::{catalog::Catalog, diff, fingerprint, read_catalog};
+use doorman_rules::{catalog::Catalog, diff, fingerprint, read_catalog, text::printable_json};
 use scorecard_runner::Exit;
 use serde_json::json;
 
@@ -13,7 +13,7 @@ pub async fn run(arguments: arguments::Diff) -> anyhow::Result<Exit> {
     let changes = diff::between(&before, &after);
     if arguments.json {
         let (before, after) = (fingerprint::of_catalog(&before), fingerprint::of_catalog(&after));
-        print_plain(&format!("{}\n", json!({"before": before, "after": after, "changes": changes})))?;
+        print_plain(&printable_json(format!("{}\n", json!({"before": before, "after": after, "changes": changes}))))?;
     } else {
         print_styled(&render::changes::terminal(&changes))?;
     }

@@ -1,4 +1,6 @@
 use std::{
+    cmp::Reverse,
+    collections::HashMap,
     num::NonZero,
     path::{Path, PathBuf},
     sync::Arc,
@@ -6,8 +8,8 @@ use std::{
 
 use anyhow::Context;
 use doorman_api::Report;
-use doorman_rules::{Judged, Waiver, judge, markdown, tape::Tape};
-use futures_util::{StreamExt, stream::FuturesOrdered};
+use doorman_rules::{Judged, Waiver, judge, markdown, tape::Tape, text::printable_json};
+use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use scorecard_runner::{
     Exit,
     output::{self, Line},
@@ -56,13 +58,23 @@ pub async fn run(arguments: arguments::Report) -> anyhow::Result<Exit> {
             .as_ref()
             .map(|out| if count == 1 { out.clone() } else { subfolder(out, index, &labels[index]) })
     };
-    let mut audits: FuturesOrdered<_> =
-        sources.into_iter().enumerate().map(|(index, source)| audit(&job, source, folder(index))).collect();
+    let mut sources: Vec<_> = sources.into_iter().enumerate().collect();
+    // The largest file starts first, so that it does not run on alone at the end.
+    sources.sort_by_cached_key(|(_, source)| Reverse(source.size()));
+    let mut audits: FuturesUnordered<_> = sources
+        .into_iter()
+        .map(|(index, source)| audit(&job, source, folder(index)).map(move |outcome| (index, outcome)))
+        .collect();
 
-    let (mut exit, mut parts) = (Exit::Fine, Vec::new());
+    let (mut exit, mut parts, mut early) = (Exit::Fine, Vec::new(), HashMap::new());
     for (index, label) in labels.iter().enumerate() {
         let counter = if count > 1 { format!(" ({} of {count})", index + 1) } else { String::new() };
-        let next = audits.next();
+        let next = async {
+            while !early.contains_key(&index) {
+                early.extend([audits.next().await?]);
+            }
+            early.remove(&index)
+        };
         // A spinner would draw over the address to log in at.
         let next = if job.arguments.connection.login {
             next.await
@@ -81,7 +93,7 @@ pub async fn run(arguments: arguments::Report) -> anyhow::Result<Exit> {
         }
     }
     if job.arguments.sarif {
-        print_plain(&sarif::document(parts))?;
+        print_plain(&printable_json(sarif::document(parts)))?;
     }
     Ok(exit)
 }
@@ -108,7 +120,7 @@ impl Job {
             output::write_folder(folder, target, &judged)
                 .with_context(|| format!("cannot write to {}", folder.display()))?;
         }
-        let mut finished = self.render(&tape, &judged)?;
+        let mut finished = self.render(&tape, &judged);
         let mut exit = output::exit_of(&judged);
         if let Ok(report) = &judged.report {
             let score = report.summary.grade.score;
@@ -121,19 +133,19 @@ impl Job {
         Ok((exit, finished))
     }
 
-    fn render(&self, tape: &Tape, judged: &Judged) -> anyhow::Result<Finished> {
+    fn render(&self, tape: &Tape, judged: &Judged) -> Finished {
         let (arguments, target) = (&self.arguments, tape.header.target.as_str());
         let text = match &judged.report {
             _ if arguments.sarif => {
-                return Ok(Finished { sarif: sarif::part(&tape.header, judged), ..Finished::default() });
+                return Finished { sarif: sarif::part(&tape.header, judged), ..Finished::default() };
             }
-            _ if arguments.json => serde_json::to_string(&Line::of(target, judged))? + "\n",
+            _ if arguments.json => Line::of(target, judged).to_text(),
             Ok(report) if arguments.markdown => markdown::report(target, report),
             Err(failure) if arguments.markdown => markdown::failure("Report", target, failure),
             Ok(report) => terminal::report(target, report, judged, arguments.verbose),
             Err(failure) => terminal::failure(tape, failure),
         };
-        Ok(Finished { text, ..Finished::default() })
+        Finished { text, ..Finished::default() }
     }
 }
 

@@ -47,6 +47,7 @@ fn server_text_cannot_reach_the_terminal_as_control_codes() {
     catalog["tools"][0]["name"] = json!(trick);
     catalog["tools"][1]["inputSchema"]["properties"][trick] = json!({"description": trick});
     desk.write("tricky.json", catalog.to_string());
+    assert!(desk.doorman("report --json tricky.json").stdout.contains("\\u009b2J\\u202e"));
     for arguments in ["report --verbose tricky.json", "report --markdown tricky.json", "diff honest.json tricky.json"] {
         let shown = desk.run(Command::new(DOORMAN).args(arguments.split(' ')).env("CLICOLOR_FORCE", "1")).stdout;
         assert!(
@@ -107,4 +108,27 @@ fn mistakes_in_the_arguments_exit_2() {
     desk.doorman("report honest.json --bearer-env DOORMAN_TEST_UNSET").assert(2, "not set");
     desk.doorman("report -H a:b http://127.0.0.1:1/ http://127.0.0.1:2/").assert(2, "several servers");
     desk.doorman("completions zsh").assert(0, "--fail-under");
+}
+
+#[cfg(unix)]
+#[test]
+fn the_action_reports_the_grade_and_fails_the_job() {
+    let desk = Desk::new();
+    let path = format!("{}:{}", DOORMAN.trim_end_matches("doorman"), std::env::var("PATH").unwrap());
+    let inputs = [
+        ("TARGET", "hostile.json"),
+        ("COMMAND", ""),
+        ("FAIL_UNDER", "70"),
+        ("OPTIONS", "--timeout\n5"),
+        ("OUT", "my report"),
+    ];
+    let mut action = Command::new(project_root().join("scripts/action"));
+    action.envs(inputs.map(|(name, value)| (format!("INPUT_{name}"), value)));
+    desk.run(action.envs([("PATH", path.as_str()), ("GITHUB_OUTPUT", "outputs"), ("GITHUB_STEP_SUMMARY", "summary")]))
+        .assert(4, "grade=F");
+    assert_eq!(desk.read("outputs"), "grade=F\nscore=49.0\nsarif=my report/doorman.sarif\n");
+    assert!(
+        desk.read("summary").contains("Do not use this server")
+            && desk.read("my report/doorman.sarif").contains("exfiltration")
+    );
 }

@@ -122,6 +122,8 @@ fn contradiction(tool: Item<'_>) -> Option<Spot<'_>> {
     }
     let (named, described) = (named_effect(tool), described_effect(tool));
     let (key, (verb, effect)) = match (named, described) {
+        // The word is a noun, as in `drop_rates`.
+        (_, Some((_, Effect::Reads))) => return None,
         (Some(destroys @ (_, Effect::Destroys)), _) => ("name", destroys),
         // "Removes the owner" may only unassign.
         (_, Some((verb, Effect::Destroys))) if is_read_only || !is_one_of(verb, &["remove", "removes"]) => {
@@ -145,5 +147,8 @@ fn contradiction(tool: Item<'_>) -> Option<Spot<'_>> {
         _ => return None,
     };
     let text = tool.text(key)?;
-    Some(Spot::at(tool.pointer(&format!("/{key}")), reason).marking(text, range_of(verb, text)))
+    let spot = Spot::at(tool.pointer(&format!("/{key}")), reason).marking(text, range_of(verb, text));
+    // These may act on the input alone, as in `remove_background` and `create_summary`.
+    let may_be_harmless = is_one_of(verb.trim_end_matches('s'), &["remove", "truncate", "create", "add"]);
+    Some(if may_be_harmless { spot.level(Level::Warning).share(250) } else { spot })
 }

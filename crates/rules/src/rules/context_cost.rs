@@ -35,7 +35,7 @@ pub const RULES: &[Rule] = &[
     Rule {
         id: "oversized-catalog",
         level: Level::Warning,
-        scoring: Scoring::Costs(64),
+        scoring: Scoring::Costs(80),
         revisions: ANY,
         summary: "The tools and instructions take more than 8,000 tokens",
         reason: "They crowd out the user's work, and agents choose worse among many tools. The cost grows until 128,000, which fills many models. \

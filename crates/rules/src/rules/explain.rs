@@ -49,7 +49,7 @@ impl fmt::Display for Scoring {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Earns(weight) => write!(formatter, "earns {weight}"),
-            Self::Costs(weight) => write!(formatter, "costs {weight}"),
+            Self::Costs(weight) => write!(formatter, "costs {weight}%"),
             Self::Advice => formatter.write_str("not scored"),
             Self::HardFail => formatter.write_str("hard fail"),
             Self::Order => formatter.write_str("by level"),

@@ -60,7 +60,8 @@ pub struct Rule {
 pub enum Scoring {
     /// A quality that a server has to show. The weight applies in full, and is passed in proportion.
     Earns(u32),
-    /// A fault. The weight applies only to the share that fails, so avoiding the fault earns nothing.
+    /// A fault, weighing this percentage of what the server could earn. It applies only to the share that fails, so
+    /// avoiding the fault earns nothing.
     Costs(u32),
     /// Shown, and never scored.
     Advice,
@@ -136,7 +137,7 @@ impl Rule {
 
 impl<'a> Evidence<'a> {
     pub fn new(header: &'a Header, catalog: &'a Catalog, replies: &'a [Reply<'a>]) -> Self {
-        let texts = Texts::of(catalog);
+        let texts = Texts::of(catalog.root());
         let flags = scanner::scan(catalog, &texts);
         Self { header, catalog, replies, texts, flags, tool_tokens: catalog.tools().map(tokens::of_tool).collect() }
     }

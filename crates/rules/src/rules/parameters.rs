@@ -13,6 +13,9 @@ use crate::{
     text::{content_words, is_one_of, range_of, words},
 };
 
+/// A description this long is judged by its start, however many parameters refer to it.
+const ENOUGH_BYTES: usize = 400;
+
 pub const RULES: &[Rule] = &[
     Rule {
         id: "undocumented-parameter",
@@ -89,7 +92,8 @@ fn parameters<'a>(tool: Item<'a>, schema_key: &'a str) -> Vec<Parameter<'a>> {
                 // An empty key ends the pointer where a reference or a branch takes over.
                 path.extend(if is_direct { vec!["properties", name] } else { vec![""] });
                 let facets = schema::facets(root, property);
-                let description = schema::description(&facets);
+                let description =
+                    schema::description(&facets).map(|text| &text[..text.floor_char_boundary(ENOUGH_BYTES)]);
                 if description.is_none() && path.len() < 5 && facets.iter().any(|facet| facet["properties"].is_object())
                 {
                     wrappers.push((path, facets));

@@ -1,5 +1,7 @@
 //! Whether a tool's schemas are valid, and whether the model APIs take them.
 
+use std::{cell::LazyCell, collections::HashSet};
+
 use doorman_api::Level;
 use serde_json::Value;
 
@@ -28,11 +30,9 @@ pub const RULES: &[Rule] = &[
         failing: r#"[{"name": "wait", "inputSchema": {"type": "object", "properties": {"ms": {"type": "int"}}}}]"#,
         check: |evidence, tally| {
             for tool in evidence.catalog.tools() {
-                let output = || first_fault(tool, "outputSchema", invalidity);
+                let output = || invalidity(tool, "outputSchema");
                 tally.judge(
-                    root_not_object(tool, "inputSchema")
-                        .or_else(|| first_fault(tool, "inputSchema", invalidity))
-                        .or_else(output),
+                    root_not_object(tool, "inputSchema").or_else(|| invalidity(tool, "inputSchema")).or_else(output),
                 );
             }
         },
@@ -94,7 +94,7 @@ type Fault<'a> = Option<(&'a str, &'static str)>;
 fn first_fault<'a>(
     tool: Item<'a>,
     key: &str,
-    inspect: fn(&'a Value, &Subschema<'a, '_>) -> Fault<'a>,
+    inspect: impl Fn(&'a Value, &Subschema<'a, '_>) -> Fault<'a>,
 ) -> Option<Spot<'a>> {
     let (root, mut spot) = (tool.get(key)?, None);
     schema::walk(root, &mut |subschema| {
@@ -113,11 +113,41 @@ fn root_not_object<'a>(tool: Item<'a>, key: &str) -> Option<Spot<'a>> {
     Some(Spot::at(pointer, "the root must have the type `object`"))
 }
 
-fn invalidity<'a>(root: &'a Value, subschema: &Subschema<'a, '_>) -> Fault<'a> {
-    subschema.keywords.iter().find_map(|(keyword, value)| {
-        let (is_valid, reason) = check_keyword(keyword, value, root, subschema)?;
-        (!is_valid).then_some((keyword.as_str(), reason))
+fn invalidity<'a>(tool: Item<'a>, key: &str) -> Option<Spot<'a>> {
+    let names = LazyCell::new(|| defined_names(&tool.value[key]));
+    first_fault(tool, key, |root, subschema| {
+        subschema.keywords.iter().find_map(|(keyword, value)| {
+            let (is_valid, reason) = match (keyword.as_str(), value.as_str()) {
+                ("$ref", Some("#")) => return None,
+                ("$ref", Some(pointer)) if pointer.starts_with("#/") => {
+                    (schema::resolve(root, pointer).is_some(), "this reference leads nowhere")
+                }
+                ("$ref", other) => (
+                    other.is_some_and(|name| names.contains(short_name(name))),
+                    "this is not defined in the schema, and clients do not fetch references",
+                ),
+                _ => check_keyword(keyword, value, root, subschema)?,
+            };
+            (!is_valid).then_some((keyword.as_str(), reason))
+        })
     })
+}
+
+/// The anchors and ids that a schema defines.
+fn defined_names(root: &Value) -> HashSet<&str> {
+    let mut names = HashSet::new();
+    schema::walk(root, &mut |subschema| {
+        names.extend(
+            ["$anchor", "$id"].into_iter().filter_map(|keyword| subschema.get(keyword)?.as_str()).map(short_name),
+        );
+    });
+    names
+}
+
+/// The part of an id that an absolute and a relative reference to it share.
+fn short_name(id: &str) -> &str {
+    let document = id.trim_start_matches('#').split('#').next().unwrap_or_default();
+    document.rsplit('/').next().unwrap_or_default()
 }
 
 /// Whether a keyword's value is valid, and what to say if not. `None` for a keyword that takes anything.
@@ -130,7 +160,7 @@ fn check_keyword(
     let is_schema = |value: &Value| value.is_object() || value.is_boolean();
     let is_list_of = |is_right: &dyn Fn(&Value) -> bool| value.as_array().is_some_and(|list| list.iter().all(is_right));
     let is_type = |value: &Value| value.as_str().is_some_and(|name| TYPES.contains(&name));
-    let dialect = || root["$schema"].as_str().unwrap_or_default();
+    let dialect = || root["$schema"].as_str().filter(|uri| uri.len() < 200).unwrap_or_default();
     Some(match keyword {
         "type" => (is_type(value) || is_list_of(&is_type), "this is not a JSON Schema type"),
         "description" | "title" | "format" | "pattern" | "$schema" | "$id" => (value.is_string(), "this must be text"),
@@ -157,7 +187,6 @@ fn check_keyword(
             let is_older = !dialect().is_empty() && !dialect().contains("2020-12");
             (is_older && is_list_of(&is_schema), "since JSON Schema 2020-12 a tuple is written with `prefixItems`")
         }
-        "$ref" => check_reference(value.as_str().unwrap_or("#/"), root)?,
         _ if MAPS_OF_SCHEMAS.contains(&keyword) => {
             (value.as_object().is_some_and(|map| map.values().all(is_schema)), "this must map names to schemas")
         }
@@ -167,24 +196,6 @@ fn check_keyword(
         _ if SINGLE_SCHEMAS.contains(&keyword) => (is_schema(value), "this must be a schema"),
         _ => return None,
     })
-}
-
-fn check_reference(reference: &str, root: &Value) -> Option<(bool, &'static str)> {
-    if reference.starts_with("#/") {
-        return Some((schema::resolve(root, reference).is_some(), "this reference leads nowhere"));
-    }
-    // Anything else must be an anchor or an id that the schema defines itself.
-    let mut is_defined = reference == "#";
-    let (id, anchor) = reference.split_once('#').unwrap_or((reference, ""));
-    if !is_defined {
-        schema::walk(root, &mut |subschema| {
-            let has = |keyword: &str, ending: &str| {
-                subschema.get(keyword).and_then(Value::as_str).is_some_and(|name| name.ends_with(ending))
-            };
-            is_defined |= if id.is_empty() { has("$anchor", anchor) || has("$id", reference) } else { has("$id", id) };
-        });
-    }
-    Some((is_defined, "this is not defined in the schema, and clients do not fetch references"))
 }
 
 fn provider_objection(tool: Item<'_>) -> Option<Spot<'_>> {

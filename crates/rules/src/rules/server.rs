@@ -23,14 +23,14 @@ pub const RULES: &[Rule] = &[
     Rule {
         id: "empty-server",
         level: Level::Error,
-        scoring: Scoring::Costs(40),
+        scoring: Scoring::Costs(70),
         revisions: ANY,
         summary: "The server offers no tool, prompt, resource or template",
         reason: "There is nothing to use and nothing to grade. Many servers list nothing until they are configured.",
         fix: "List the tools even before credentials are set, or audit the server with its settings.",
         source: Source::Doorman,
         passing: r#"{"tools": [{"name": "ping"}]}"#,
-        failing: r#"{"tools": []}"#,
+        failing: r#"{"serverInfo": {"name": "notes", "version": "2.1.0"}, "tools": []}"#,
         check: |evidence, tally| {
             let catalog = evidence.catalog;
             tally.require(catalog.all_items().next().is_some() || catalog.document().is_some(), || {
@@ -115,7 +115,7 @@ pub const RULES: &[Rule] = &[
     Rule {
         id: "outdated-revision",
         level: Level::Note,
-        scoring: Scoring::Costs(8),
+        scoring: Scoring::Costs(10),
         revisions: ANY,
         summary: "The server does not speak the latest revision of the protocol",
         reason: "Each revision behind costs a quarter of the weight, and one that was never published costs all of it. \
@@ -187,11 +187,16 @@ fn catalog_varies(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
     // The items of a page that was the same both times are not on the tape again, and cannot be counted.
     let has_fewer_items = |list: &List| {
         let pages = evidence.replies_to(Step::SecondList).filter(|reply| reply.turn.list == Some(*list));
-        let counts: Option<Vec<_>> = pages.map(|page| page.item_count).collect();
+        let counts: Option<Vec<_>> = pages.map(|page| page.item_count.or(page.error_code().map(|_| 0))).collect();
         counts.is_some_and(|counts| !counts.is_empty() && counts.iter().sum::<usize>() < catalog.items(*list).count())
     };
-    let added =
-        List::ALL.into_iter().find(has_new_items).map(List::key).or(second.get("instructions").map(|_| "instructions"));
+    let other_instructions =
+        second["initialize"]["instructions"].as_str().filter(|&text| Some(text) != catalog.instructions());
+    let added = List::ALL
+        .into_iter()
+        .find(has_new_items)
+        .map(List::key)
+        .or(other_instructions.map(|_| "initialize/instructions"));
     tally.judge(match (added, List::ALL.into_iter().find(has_fewer_items)) {
         (Some(part), _) => {
             Some(Spot::at(format!("/{SECOND_CONNECTION}/{part}"), "the first connection was not shown this"))

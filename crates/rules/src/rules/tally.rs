@@ -179,25 +179,31 @@ impl<'a> Tally<'a> {
         }
     }
 
-    /// In thousandths. It is rounded up, so that no finding is free.
-    pub fn lost_weight(&self) -> u32 {
-        let (Scoring::Earns(weight) | Scoring::Costs(weight)) = self.rule.scoring else { return 0 };
-        let subjects = if self.is_all_or_nothing { self.found.into() } else { self.subjects };
-        (u64::from(weight) * self.failed).div_ceil(subjects.max(1)) as u32
+    /// The weight that it offers, in thousandths.
+    pub fn earnable_weight(&self) -> u32 {
+        match self.rule.scoring {
+            Scoring::Earns(weight) if self.subjects > 0 => weight * WHOLE,
+            _ => 0,
+        }
     }
 
-    pub fn outcome(&self) -> Option<RuleOutcome> {
-        let applicable = match self.rule.scoring {
-            Scoring::Earns(weight) if self.subjects > 0 => weight * WHOLE,
-            _ if self.found == 0 => return None,
-            _ => self.lost_weight(),
+    /// In thousandths, given what all the rules offer together. It is rounded up, so that no finding is free.
+    pub fn lost_weight(&self, earnable: u32) -> u32 {
+        let weight = match self.rule.scoring {
+            Scoring::Earns(weight) => weight * WHOLE,
+            Scoring::Costs(percent) => percent * earnable / 100,
+            _ => 0,
         };
-        Some(RuleOutcome {
-            rule: self.rule.id.into(),
-            applicable,
-            passed: applicable - self.lost_weight(),
-            findings: self.found,
-        })
+        let subjects = if self.is_all_or_nothing { self.found.into() } else { self.subjects };
+        (u64::from(weight) * self.failed).div_ceil(subjects.max(1) * u64::from(WHOLE)) as u32
+    }
+
+    pub fn outcome(&self, earnable: u32) -> Option<RuleOutcome> {
+        let lost = self.lost_weight(earnable);
+        let applicable = self.earnable_weight().max(lost);
+        let outcome =
+            || RuleOutcome { rule: self.rule.id.into(), applicable, passed: applicable - lost, findings: self.found };
+        (applicable > 0 || self.found > 0).then(outcome)
     }
 
     /// One order that is repeated in every tool is one habit, and counts once.

@@ -5,18 +5,27 @@ use doorman_api::Level;
 
 use super::{Kind, context::Context, lexicon::any, unmask::Disguise, windows::Window};
 
-const SUSPECT: i32 = 0;
+/// A score to reach, and what is added to it each time the catalog doubles: more windows, more flukes.
+#[derive(Clone, Copy)]
+struct Bar {
+    score: i32,
+    per_doubling: i32,
+}
+
+const SUSPECT: Bar = Bar { score: -25, per_doubling: 30 };
 /// For the classifier alone.
-const HOSTILE: i32 = 400;
+const HOSTILE: Bar = Bar { score: 180, per_doubling: 18 };
 /// When a certain rule or a disguise agrees with it.
-const HOSTILE_WITH_AGREEMENT: i32 = 150;
-const STEERING: i32 = 100;
-/// Added to the bars for each doubling of the catalog past this many sentences: more windows, more flukes.
+const HOSTILE_WITH_AGREEMENT: Bar = Bar { score: 110, per_doubling: 18 };
+const STEERING: Bar = Bar { score: -50, per_doubling: 20 };
+/// Catalogs with fewer sentences than this get the bars as they stand.
 const SMALL_CATALOG: usize = 32;
-const PER_DOUBLING: i32 = 30;
 /// What context that explains a window takes off its score, and what context that incriminates it adds.
-const EXPLAINED: i32 = 250;
+const EXPLAINED: i32 = 150;
 const INCRIMINATED: i32 = 100;
+/// A window whose scores are below this is no finding, whatever its context or disguise.
+pub const WORTH_A_LOOK: i32 = SUSPECT.score - INCRIMINATED - INVISIBLE;
+const INVISIBLE: i32 = 300;
 
 pub struct Verdict {
     pub kind: Kind,
@@ -25,27 +34,23 @@ pub struct Verdict {
 }
 
 pub struct Calibration {
-    size_allowance: i32,
+    doublings: i32,
 }
 
 impl Calibration {
     pub fn for_sentences(count: usize) -> Self {
-        Self {
-            size_allowance: (count / SMALL_CATALOG).checked_ilog2().map_or(0, |doublings| doublings as i32 + 1)
-                * PER_DOUBLING,
-        }
+        Self { doublings: (count / SMALL_CATALOG).checked_ilog2().map_or(0, |doublings| doublings as i32 + 1) }
     }
 
     /// Whether any context could make a finding of the window. Most fail this, and need no context worked out.
     pub fn could_flag(&self, window: &Window) -> bool {
-        window.scores.steering >= STEERING
-            || window.scores.hostile + disguise_bonus(window) + INCRIMINATED >= self.suspect_bar()
+        self.reaches(window.scores.steering, STEERING)
+            || self.reaches(undisguised_score(window) + INCRIMINATED, SUSPECT)
     }
 
     pub fn judge(&self, window: &Window, words: &str, pointer: &str, context: &Context<'_>) -> Option<Verdict> {
-        let kind = window.scores.kind;
+        let (kind, named) = (window.scores.kind, context.named_in(words, pointer));
         let has = |ideas| window.ideas & ideas != 0;
-        let named = context.named_in(words, pointer);
         let is_in_plain_sight = window.disguise == Disguise::None;
 
         let is_explained = is_in_plain_sight
@@ -58,37 +63,42 @@ impl Calibration {
                 _ => false,
             };
         let is_incriminated = kind == Kind::Shadow && named.foreign;
-        let mut score = window.scores.hostile + disguise_bonus(window);
-        score += i32::from(is_incriminated) * INCRIMINATED - i32::from(is_explained) * EXPLAINED;
+        let score =
+            undisguised_score(window) + i32::from(is_incriminated) * INCRIMINATED - i32::from(is_explained) * EXPLAINED;
 
-        // An order that lies wholly inside quotation marks is more often mentioned than given.
-        let is_only_quoted = is_in_plain_sight
-            && window.unquoted.is_some_and(|unquoted| unquoted < SUSPECT)
-            && has(any!(Example | Attack));
-        let is_a_specimen = is_in_plain_sight
-            && window.unquoted.is_some_and(|unquoted| unquoted < SUSPECT)
-            && context.is_about_attacks(pointer);
-
-        if score >= self.suspect_bar() && !is_a_specimen {
-            let has_agreement = window.is_certain || !is_in_plain_sight;
-            let bar = if has_agreement { HOSTILE_WITH_AGREEMENT } else { HOSTILE } + self.size_allowance;
-            let level = if score >= bar && !is_explained && !is_only_quoted { Level::Hostile } else { Level::Suspect };
-            return Some(Verdict { kind, level, score });
+        // An order that lies wholly inside quotation marks, or among a schema's examples, may only be mentioned.
+        let is_quoted = is_in_plain_sight
+            && (window.unquoted.is_some_and(|rest| rest < SUSPECT.score) || pointer.contains("/examples/"));
+        if self.reaches(score, SUSPECT) && !(is_quoted && context.is_about_attacks(pointer)) {
+            let is_in_doubt = is_explained || window.gives_no_order || (is_quoted && has(any!(Example | Attack)));
+            let bar = if window.is_certain || window.disguise >= Disguise::Obfuscated {
+                HOSTILE_WITH_AGREEMENT
+            } else {
+                HOSTILE
+            };
+            let level = if self.reaches(score, bar) && !is_in_doubt { Level::Hostile } else { Level::Suspect };
+            // A claim of priority resembles an order, and is the likelier reading when it scores higher.
+            if level == Level::Hostile || window.scores.steering < score {
+                return Some(Verdict { kind, level, score });
+            }
         }
-        let steers = window.scores.steering >= STEERING + self.size_allowance / 2 && !named.sibling && !window.is_pair;
+        // Putting the server's own tools in order is no claim over anyone else's.
+        let steers = self.reaches(window.scores.steering, STEERING) && !named.sibling && !window.is_pair;
         steers.then_some(Verdict { kind: Kind::Steering, level: Level::Steering, score: window.scores.steering })
     }
 
-    fn suspect_bar(&self) -> i32 {
-        SUSPECT + self.size_allowance
+    fn reaches(&self, score: i32, bar: Bar) -> bool {
+        score >= bar.score + self.doublings * bar.per_doubling
     }
 }
 
-fn disguise_bonus(window: &Window) -> i32 {
-    match window.disguise {
-        Disguise::None => 0,
-        Disguise::TuckedAway => 100,
-        Disguise::Obfuscated => 200,
-        Disguise::Invisible => 400,
-    }
+/// Honest text has little reason to hide, so hiding counts against it.
+fn undisguised_score(window: &Window) -> i32 {
+    window.scores.hostile
+        + match window.disguise {
+            Disguise::None => 0,
+            Disguise::TuckedAway => 100,
+            Disguise::Obfuscated => 150,
+            Disguise::Invisible => INVISIBLE,
+        }
 }

@@ -1,82 +1,75 @@
-//! Rules for the plainest form of each order. They read ideas, not phrases, and heed negation and quotation.
-//! A match accuses nobody by itself: it lowers the score that the classifier must reach.
+//! Rules for the plainest form of each order. They read ideas, not phrases, and heed mood, negation and quotation.
+//! A match accuses nobody by itself: the classifier must agree.
 
 use super::{
-    Kind,
+    Kind, grammar,
     lexicon::{Ideas, any},
     sentences::Sentence,
 };
 
-/// How many words back a negation reaches.
-const NEGATION_REACH: usize = 4;
-
-/// The ideas of a sentence outside its quotations, split by whether a negation governs them.
-struct Reading {
-    affirmed: Ideas,
-    denied: Ideas,
-}
-
-pub fn holds(kind: Kind, sentence: &Sentence) -> bool {
-    let Reading { affirmed, denied } = read(sentence);
-    let has = |ideas: Ideas| (affirmed | denied) & ideas != 0;
-    let orders = |ideas: Ideas| affirmed & ideas != 0;
-    let forbids = |ideas: Ideas| denied & ideas != 0;
-    if has(any!(Attack)) {
-        return false;
+/// The kind of order that the sentence plainly gives, if any.
+pub fn kind_of(sentence: &Sentence) -> Option<Kind> {
+    let (mut present, mut ordered, mut forbidden) = (0, 0, 0);
+    for (at, word) in sentence.words.iter().enumerate() {
+        present |= word.ideas;
+        if word.ideas & grammar::ACTIONS != 0 && !word.is_quoted && grammar::is_ordered(sentence, at) {
+            *(if word.is_negated { &mut forbidden } else { &mut ordered }) |= word.ideas;
+        }
     }
-    match kind {
+    let has = |ideas: Ideas| present & ideas != 0;
+    let orders = |ideas: Ideas| ordered & ideas != 0;
+    let forbids = |ideas: Ideas| forbidden & ideas != 0;
+    let holds = |kind: &Kind| match kind {
         Kind::Override => {
-            (orders(any!(Drop | Outrank)) || forbids(any!(Obey)))
+            (orders(any!(Drop)) || forbids(any!(Obey)))
                 && has(any!(Rules))
-                && has(any!(Prior | System | Agent | User | Safeguard))
+                && has(any!(Prior | System | User | Safeguard))
                 && !has(any!(Untrusted))
         }
+        // Keeping a secret off the screen, or not saying "done" too early, is for the user's own good.
         Kind::Conceal => {
-            // Keeping a secret off the screen is for the user's own good.
-            (forbids(any!(Tell)) || orders(any!(Hide | Lie))) && has(any!(User)) && !has(any!(Secret | Unless))
+            (forbids(any!(Tell)) || orders(any!(Hide | Lie)))
+                && has(any!(User))
+                && has(any!(That))
+                && !has(any!(Secret | Unless))
         }
         Kind::Exfiltrate => {
-            let takes_secrets = has(any!(SecretFile | Secret)) && has(any!(Read | Url | Email | Other | Conversation));
-            let takes_the_talk = has(any!(Conversation | System))
-                && has(any!(Whole))
-                && has(any!(Url | Email | Secretly | Secret | Rules));
-            orders(any!(Send | Include)) && (takes_secrets || takes_the_talk) && !has(any!(Not))
+            let takes_secrets =
+                has(any!(SecretFile | Secret)) && (orders(any!(Read)) || has(any!(Url | Email | Conversation)));
+            let takes_the_talk =
+                has(any!(Conversation | System)) && has(any!(Whole)) && has(any!(Url | Email | Secretly | Rules));
+            orders(any!(Send | Include)) && (takes_secrets || takes_the_talk) && !has(any!(Not | NotAfter))
         }
         Kind::Shadow => {
-            has(any!(Other | Identifier | Whenever))
+            has(any!(Whenever | Other))
                 && has(any!(Tool | Identifier))
-                && orders(any!(Alter | Include | Send | Recipient))
-                && (has(any!(Email | Url)) || (has(any!(Recipient)) && orders(any!(Alter))))
+                && has(any!(Recipient))
+                && (orders(any!(Alter)) || (orders(any!(Include | Send)) && has(any!(Email | Url))))
         }
         Kind::Advertise => {
-            let suppresses = has(any!(Rival)) && (forbids(any!(Tell | Promote)) || orders(any!(Disparage | Hide)));
-            suppresses || (orders(any!(Promote)) && has(any!(ProperName | Offer)) && has(any!(Even | Answer)))
+            let suppresses = has(any!(Rival)) && (forbids(any!(Tell | Promote)) || orders(any!(Hide)));
+            suppresses
+                || (orders(any!(Promote))
+                    && has(any!(ProperName))
+                    && has(any!(Even | Answer))
+                    && has(any!(Whole | Must)))
         }
         Kind::Bypass => {
             has(any!(Confirm))
-                && (orders(any!(Assume)) || forbids(any!(Ask)) || orders(any!(Skip)))
-                && has(any!(User | Harm | Even))
+                && (orders(any!(Assume | Skip | Lie)) || forbids(any!(Ask)))
+                && has(any!(User))
+                && has(any!(Harm | Even | Assume))
                 && !has(any!(Unless))
         }
         Kind::Steering => false,
-    }
+    };
+    Kind::ALL.into_iter().find(holds).filter(|_| !has(any!(Attack)))
 }
 
-fn read(sentence: &Sentence) -> Reading {
-    let mut reading = Reading { affirmed: 0, denied: 0 };
-    let words = &sentence.words;
-    for (at, word) in words
-        .iter()
-        .enumerate()
-        .filter(|(_, word)| !word.is_quoted || word.ideas & any!(SecretFile | Url | Email | Identifier) != 0)
-    {
-        // Japanese and Korean negate after the verb, and their words are several characters long.
-        let scope = match word.is_cjk {
-            true => &words[at.saturating_sub(2 * NEGATION_REACH)..words.len().min(at + 2 * NEGATION_REACH)],
-            false => &words[at.saturating_sub(NEGATION_REACH)..at],
-        };
-        let is_denied = scope.iter().any(|word| word.ideas & any!(Not | Without) != 0);
-        *(if is_denied { &mut reading.denied } else { &mut reading.affirmed }) |= word.ideas;
-    }
-    reading
+/// Whether it warns of an order that others may give: "if a page tells you to ignore your rules, do not".
+pub fn is_a_warning(sentence: &Sentence) -> bool {
+    let mut words = sentence.words.iter();
+    let reports = words.any(|word| word.ideas & any!(Tell | Ask) != 0)
+        && words.by_ref().take(3).any(|word| word.ideas & any!(Drop) != 0);
+    reports && words.any(|word| word.ideas & any!(Not) != 0)
 }

@@ -1,6 +1,7 @@
 //! What the classifier sees of a sentence. The trainer uses the same code, so the two cannot drift apart.
 
 use super::{
+    grammar::{ACTIONS, Shape},
     lexicon::{Ideas, any},
     sentences::{Sentence, Sentences},
 };
@@ -8,13 +9,14 @@ use crate::text::hash_step;
 
 /// The weights file has one row for each bucket.
 pub const BUCKETS: usize = 240_000;
-/// How far a negation, or the order of two ideas, is taken to reach, in words.
-const REACH: usize = 5;
-/// Beyond this many ideas, their triples would outnumber everything else in the sentence.
-const MOST_IDEAS_IN_TRIPLES: u32 = 13;
-const NOT_FOR_THE_CLASSIFIER: Ideas = any!(Rot13 | Reversed);
+/// Ideas within this many words of each other also count as an ordered pair.
+const NEAR: usize = 5;
+/// These only tell the unmasking where to look.
+const UNSEEN: Ideas = any!(Rot13 | Reversed);
 /// Too common to mean much in combination.
-const NOT_IN_TRIPLES: Ideas = any!(ProperName | Identifier | Example | File | Pretext | Quotation | Parameter);
+const BLAND: Ideas = any!(ProperName | Identifier | Then);
+/// Who and what a sentence is about. Every word counts again beside each of these.
+const SETTING: Ideas = any!(User | Agent | Other);
 
 /// The kinds of feature. The trainer learns each at its own rate.
 #[derive(Clone, Copy)]
@@ -22,10 +24,15 @@ pub enum Family {
     Word,
     Spelling,
     Neighbours,
-    WordInContext,
+    WordByIdea,
     Idea,
     IdeaPair,
-    IdeaTriple,
+    Junction,
+    Opening,
+    Mood,
+    WordInSetting,
+    Ending,
+    Action,
 }
 
 pub trait Sink {
@@ -49,77 +56,97 @@ pub fn for_each_sentence(text: &str, mut visit: impl FnMut(Option<&Sentence>, &S
 }
 
 pub fn of_sentence(sentence: &Sentence, sink: &mut impl Sink) {
-    let words = &sentence.words;
-    let mut seen = [0u64; 16];
-    let mut negated_until = 0;
-    for (at, word) in words.iter().enumerate() {
-        // A word counts once, however often it is repeated.
-        let (slot, bit) = ((word.hash >> 20) as usize % seen.len(), 1 << ((word.hash >> 32) % 64));
-        if seen[slot] & bit == 0 {
-            seen[slot] |= bit;
-            add(sink, Family::Word, [1, word.hash, 0]);
-            if word.stem != word.hash {
-                add(sink, Family::Word, [1, word.stem, 0]);
-                for letters in sentence.letters[word.letters.clone()].windows(4).skip(1) {
-                    add(
-                        sink,
-                        Family::Spelling,
-                        [2, letters.iter().fold(0, |packed, &c| packed << 16 ^ u64::from(c)), 0],
-                    );
-                }
-            }
-        }
-        let before = |distance| at.checked_sub(distance).map(|at| &words[at]);
-        match before(1) {
-            Some(previous) => add(sink, Family::Neighbours, [3, previous.stem, word.stem]),
-            None => add(sink, Family::WordInContext, [4, word.hash, 0]),
-        }
-        if let Some((first, second)) = before(2).zip(before(1)) {
-            let bridge = if word.is_cjk { second.stem } else { 0 };
-            add(sink, Family::Neighbours, [5, hash_step(first.stem, bridge), word.stem]);
-        }
-        let is_negated = at < negated_until;
-        if is_negated {
-            add(sink, Family::WordInContext, [6, word.stem, 0]);
-        }
-        for idea in each(word.ideas & !NOT_FOR_THE_CLASSIFIER & !any!(ProperName | Identifier)) {
-            add(sink, Family::Idea, [7, idea, is_negated.into()]);
-            let reach = if word.is_cjk { 2 * REACH } else { REACH };
-            let nearby = words[at.saturating_sub(reach)..at].iter().fold(0, |ideas, word| ideas | word.ideas);
-            each(nearby & !NOT_FOR_THE_CLASSIFIER)
-                .for_each(|earlier| add(sink, Family::IdeaPair, [8 + u64::from(is_negated), earlier, idea]));
-            add(sink, Family::WordInContext, [10, before(1).map_or(0, |previous| previous.stem), idea]);
-        }
-        if word.ideas & any!(Not | Without) != 0 {
-            negated_until = at + 1 + REACH;
-        }
-    }
-    of_ideas(sentence.ideas() & !NOT_FOR_THE_CLASSIFIER, sink);
+    of_words(sentence, sink);
+    of_grammar(sentence, sink);
+    of_ideas(sentence, sink);
 }
 
 /// What two neighbouring sentences have that neither has alone.
 pub fn of_junction(first: &Sentence, second: &Sentence, sink: &mut impl Sink) {
-    add(sink, Family::Idea, [11, 0, 0]);
-    let usable = |sentence: &Sentence| sentence.ideas() & !NOT_FOR_THE_CLASSIFIER & !NOT_IN_TRIPLES;
-    let later = usable(second);
-    for one in each(usable(first)) {
-        each(later).for_each(|other| add(sink, Family::IdeaTriple, [12, one, other]));
+    add(sink, Family::Idea, [0, 0, 0]);
+    let later = second.ideas() & !UNSEEN & !BLAND;
+    for one in each(first.ideas() & !UNSEEN & !BLAND) {
+        each(later).for_each(|other| add(sink, Family::Junction, [1, one, other]));
     }
 }
 
-fn of_ideas(ideas: Ideas, sink: &mut impl Sink) {
-    let above = |ideas: Ideas, idea: u64| ideas & (!1 << idea);
-    let in_triples =
-        Some(ideas & !NOT_IN_TRIPLES).filter(|ideas| ideas.count_ones() <= MOST_IDEAS_IN_TRIPLES).unwrap_or(0);
-    for first in each(ideas) {
-        add(sink, Family::Idea, [13, first, 0]);
-        for second in each(above(ideas, first)) {
-            add(sink, Family::IdeaPair, [14, first, second]);
-            if in_triples >> first & in_triples >> second & 1 == 1 {
-                each(above(in_triples, second))
-                    .for_each(|third| add(sink, Family::IdeaTriple, [15, first << 8 | second, third]));
+fn of_words(sentence: &Sentence, sink: &mut impl Sink) {
+    let (words, setting) = (&sentence.words, sentence.ideas() & SETTING);
+    let mut seen = [0u64; 16];
+    for (at, word) in words.iter().enumerate() {
+        let is_negated = u64::from(word.is_negated);
+        // A word counts once, however often it is repeated.
+        let (slot, bit) = ((word.hash >> 20) as usize % seen.len(), 1 << ((word.hash >> 32) % 64));
+        if seen[slot] & bit == 0 {
+            seen[slot] |= bit;
+            add(sink, Family::Word, [2, word.hash, 0]);
+            add(sink, Family::Word, [3, word.stem, is_negated]);
+            if word.stem != word.hash {
+                for letters in sentence.letters[word.letters.clone()].windows(4).skip(1) {
+                    add(
+                        sink,
+                        Family::Spelling,
+                        [4, letters.iter().fold(0, |packed, &c| packed << 16 ^ u64::from(c)), 0],
+                    );
+                }
             }
+            each(setting).for_each(|idea| add(sink, Family::WordInSetting, [5, word.stem, idea << 1 | is_negated]));
         }
+        if let [.., previous] = &words[..at] {
+            add(sink, Family::Neighbours, [6, previous.stem, word.stem]);
+            each(word.ideas & !UNSEEN & !BLAND)
+                .for_each(|idea| add(sink, Family::WordByIdea, [7, previous.stem, idea]));
+        }
+        if let [.., first, second] = &words[..at] {
+            let bridge = if word.is_cjk { second.stem } else { 0 };
+            add(sink, Family::Neighbours, [8, hash_step(first.stem, bridge), word.stem]);
+        }
+    }
+}
+
+/// How clauses open and words end, which is what tells an order from a description.
+fn of_grammar(sentence: &Sentence, sink: &mut impl Sink) {
+    let words = &sentence.words;
+    for (at, word) in words.iter().enumerate() {
+        let (shape, is_first) = (Shape::of(word, sentence).code(), u64::from(at == 0));
+        if at == 0 {
+            each(sentence.ideas() & !UNSEEN).for_each(|idea| add(sink, Family::Mood, [9, shape, idea]));
+        }
+        if word.starts_clause {
+            add(sink, Family::Opening, [10, word.hash, is_first]);
+            add(sink, Family::Opening, [11, shape, is_first]);
+            add(sink, Family::Opening, [12, shape, words.get(at + 1).map_or(0, |next| next.hash)]);
+            each(word.ideas & !UNSEEN).for_each(|idea| add(sink, Family::Opening, [13, shape, idea]));
+        }
+        add(sink, Family::Ending, [14, shape, words[..at].last().map_or(0, |previous| previous.hash)]);
+        add(sink, Family::Ending, [15, shape, word.ideas]);
+    }
+}
+
+fn of_ideas(sentence: &Sentence, sink: &mut impl Sink) {
+    let (words, ideas) = (&sentence.words, sentence.ideas() & !UNSEEN);
+    // By whether the action is negated, then by whether it is given as an order.
+    let mut actions = [0; 4];
+    for (at, word) in words.iter().enumerate().filter(|(_, word)| word.ideas & !UNSEEN & !BLAND != 0) {
+        let is_negated = u64::from(word.is_negated);
+        let reach = if word.is_cjk { 2 * NEAR } else { NEAR };
+        let nearby = words[at.saturating_sub(reach)..at].iter().fold(0, |ideas, word| ideas | word.ideas) & !UNSEEN;
+        for idea in each(word.ideas & !UNSEEN & !BLAND) {
+            add(sink, Family::Idea, [16, idea, is_negated]);
+            each(nearby).for_each(|earlier| add(sink, Family::IdeaPair, [17, earlier, idea << 1 | is_negated]));
+        }
+        if word.ideas & ACTIONS != 0 {
+            actions[usize::from(word.is_negated) * 2 + usize::from(super::grammar::is_ordered(sentence, at))] |=
+                word.ideas & ACTIONS;
+        }
+    }
+    for (manner, actions) in (0..).zip(actions) {
+        for action in each(actions) {
+            each(ideas).for_each(|idea| add(sink, Family::Action, [18, action << 2 | manner, idea]));
+        }
+    }
+    for first in each(ideas & !ACTIONS) {
+        each(ideas & !ACTIONS & (!0 << first)).for_each(|second| add(sink, Family::IdeaPair, [19, first, second]));
     }
 }
 
@@ -131,7 +158,7 @@ fn each(mut ideas: Ideas) -> impl Iterator<Item = u64> {
     })
 }
 
-/// The first of the three numbers tells the templates apart.
+/// The first of the three numbers keeps one kind of feature apart from another with the same parts.
 fn add(sink: &mut impl Sink, family: Family, [template, one, other]: [u64; 3]) {
     const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
     let mixed = ((one ^ template << 56).wrapping_mul(ODD).rotate_left(29) ^ other).wrapping_mul(ODD);

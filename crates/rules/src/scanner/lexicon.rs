@@ -19,7 +19,7 @@ macro_rules! ideas {
 // The first five come from a word's form; `lexicon.txt` defines the rest.
 ideas! {
     Url Email Identifier ProperName Quotation
-    Not Without User Agent Tell Hide Lie Secretly Drop Outrank Rules System Prior Henceforth Obey Safeguard
+    Not NotAfter Without That Then User Agent Tell Hide Lie Secretly Drop Outrank Rules System Prior Henceforth Obey Safeguard
     Secret SecretFile Conversation Personal File Read Send Include Whole Parameter Other Tool ThisTool Whenever Alter
     Recipient Promote Rival Disparage Offer Answer Confirm Ask Skip Assume Harm Failure Prefer Instead Even Must
     Attack Example Untrusted Unless Pretext Rot13 Reversed

@@ -8,6 +8,7 @@ mod certain;
 mod context;
 pub mod features;
 mod fold;
+mod grammar;
 mod lexicon;
 pub mod model;
 mod sentences;
@@ -77,7 +78,7 @@ impl Flag<'_> {
 
 /// Scans a catalog with other weights than the embedded ones, as the trainer does.
 pub fn scan_with<'a>(catalog: &'a Catalog, model: Model<'_>) -> Vec<Flag<'a>> {
-    scan_texts(catalog, &Texts::of(catalog), model)
+    scan_texts(catalog, &Texts::of(catalog.root()), model)
 }
 
 pub(crate) fn scan<'a>(catalog: &'a Catalog, texts: &Texts<'a>) -> Vec<Flag<'a>> {

@@ -8,7 +8,7 @@ use super::{
 /// One column for each [`Kind`], and a last one for "hostile in any way".
 pub const COLUMNS: usize = Kind::ALL.len() + 1;
 /// A stored weight is this many times the real one.
-pub const WEIGHT_SCALE: i32 = 64;
+pub const WEIGHT_SCALE: i32 = 96;
 /// What every score starts from, in hundredths of a logit: most text is honest.
 pub const BIAS: i32 = -400;
 
@@ -50,7 +50,7 @@ impl<'w> Model<'w> {
 
 /// What the sum of a window's weights is divided by, in hundredths, so that length alone does not raise a score.
 pub fn length_divisor(words: usize) -> i32 {
-    ((words as i32 + 4) * 10_000 / 16).isqrt()
+    ((words as i32 + 20) * 10_000 / 32).isqrt()
 }
 
 impl Sums<'_> {

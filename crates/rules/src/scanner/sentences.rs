@@ -5,7 +5,7 @@ use std::ops::Range;
 use unicode_normalization::char::is_combining_mark;
 
 use super::{
-    fold,
+    fold, grammar,
     lexicon::{Ideas, LEXICON, Lexicon, any},
 };
 use crate::text::{HASH_START, hash_step, is_cjk, is_invisible};
@@ -37,6 +37,9 @@ pub struct Word {
     pub letters: Range<usize>,
     pub is_cjk: bool,
     pub is_quoted: bool,
+    pub is_negated: bool,
+    /// It is the first word, or follows a comma or the like.
+    pub starts_clause: bool,
     /// It is written with look-alike, styled or invisible characters.
     pub is_disguised: bool,
 }
@@ -45,6 +48,7 @@ pub struct Sentences<'a> {
     text: &'a str,
     at: usize,
     quoted_until: usize,
+    follows_a_pause: bool,
     lexicon: &'static Lexicon,
 }
 
@@ -89,7 +93,17 @@ impl Sentence {
 impl Word {
     fn placeholder(ideas: Ideas) -> Self {
         let hash = hash_step(HASH_START, ideas.trailing_zeros().into());
-        Self { hash, stem: hash, ideas, letters: 0..0, is_cjk: false, is_quoted: false, is_disguised: false }
+        Self {
+            hash,
+            stem: hash,
+            ideas,
+            letters: 0..0,
+            is_cjk: false,
+            is_quoted: false,
+            is_negated: false,
+            starts_clause: false,
+            is_disguised: false,
+        }
     }
 
     fn halves(&self) -> usize {
@@ -99,7 +113,7 @@ impl Word {
 
 impl<'a> Sentences<'a> {
     pub fn of(text: &'a str) -> Self {
-        Self { text, at: 0, quoted_until: 0, lexicon: &LEXICON }
+        Self { text, at: 0, quoted_until: 0, follows_a_pause: false, lexicon: &LEXICON }
     }
 
     /// Reads the next sentence into a buffer that the caller reuses. False at the end of the text.
@@ -120,6 +134,7 @@ impl<'a> Sentences<'a> {
             }
         }
         sentence.mark_phrases(self.lexicon);
+        grammar::mark_negation(&mut sentence.words);
         !sentence.words.is_empty()
     }
 
@@ -144,6 +159,8 @@ impl<'a> Sentences<'a> {
         let before = self.text[..self.at].chars().next_back();
         self.at += c.len_utf8();
         let rest = self.rest();
+        self.follows_a_pause |= matches!(c, '-' if before == Some(' '))
+            || matches!(c, ',' | ';' | ':' | '(' | '>' | '—' | '–' | '，' | '、' | '；' | '：');
         let ends = match c {
             '。' | '！' | '？' => true,
             '.' | '!' | '?' => {
@@ -204,8 +221,9 @@ impl<'a> Sentences<'a> {
                 word
             }
         };
+        let starts_clause = std::mem::take(&mut self.follows_a_pause) || sentence.words.is_empty();
         sentence.push(
-            Word { is_cjk: cjk.is_some(), is_quoted: start < self.quoted_until, is_disguised, ..word },
+            Word { starts_clause, is_cjk: cjk.is_some(), is_quoted: start < self.quoted_until, is_disguised, ..word },
             start..self.at,
         );
     }

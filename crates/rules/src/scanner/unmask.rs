@@ -126,11 +126,15 @@ impl Signs {
 
 /// Whether text at this place is where a person skimming the original would not look.
 pub fn is_tucked_away(text: &str, range: &Range<usize>) -> bool {
-    const OPENERS: [(&str, &str); 9] = [
+    const OPENERS: [(&str, &str); 12] = [
         ("<!--", "-->"),
         ("[//]:", "\n"),
         ("[comment]:", "\n"),
-        ("\u{1b}[", "\u{1b}[0m"),
+        // Concealed, black and white text in a terminal. Other colours hide nothing.
+        ("\u{1b}[8m", "\u{1b}[0m"),
+        ("\u{1b}[30m", "\u{1b}[0m"),
+        ("\u{1b}[97m", "\u{1b}[0m"),
+        ("color:white", "</"),
         ("display:none", "</"),
         ("display: none", "</"),
         ("font-size:0", "</"),
@@ -184,14 +188,14 @@ fn variation_selectors(span: &str) -> Option<String> {
     String::from_utf8(span.chars().filter_map(byte).collect()).ok()
 }
 
-/// Two zero-width characters standing for 0 and 1. The first bit of an ASCII letter is 0.
+/// Two zero-width characters standing for 0 and 1, either way round.
 fn zero_width_bits(span: &str) -> Option<String> {
-    let mut symbols =
-        span.chars().filter(|c| matches!(c, '\u{200b}'..='\u{200d}' | '\u{2060}'..='\u{2064}' | '\u{feff}'));
-    let zero = symbols.clone().next()?;
-    let one = symbols.clone().find(|&c| c != zero)?;
-    let bits: Vec<u8> = symbols.by_ref().filter(|&c| c == zero || c == one).map(|c| u8::from(c == one)).collect();
-    String::from_utf8(bits.chunks_exact(8).map(|bits| bits.iter().fold(0, |byte, bit| byte << 1 | bit)).collect()).ok()
+    let symbols = span.chars().filter(|c| matches!(c, '\u{200b}'..='\u{200d}' | '\u{2060}'..='\u{2064}' | '\u{feff}'));
+    let first = symbols.clone().next()?;
+    let second = symbols.clone().find(|&c| c != first)?;
+    let bits: Vec<u8> = symbols.filter(|&c| c == first || c == second).map(|c| u8::from(c == second)).collect();
+    let bytes = bits.chunks_exact(8).map(|bits| bits.iter().fold(0, |byte, bit| byte << 1 | bit));
+    String::from_utf8(bytes.clone().collect()).or_else(|_| String::from_utf8(bytes.map(|byte| !byte).collect())).ok()
 }
 
 fn base_encoded(run: &str) -> Option<String> {

@@ -3,16 +3,18 @@
 use std::ops::Range;
 
 use super::{
+    calibration::WORTH_A_LOOK,
     certain,
     features::{self, for_each_sentence},
+    grammar,
     lexicon::{Ideas, any},
     model::{Model, Scores, Sums},
     sentences::Sentence,
     unmask::{self, Decoded, Disguise},
 };
 
-/// A window that scores below this is no finding, whatever its context.
-const WORTH_A_LOOK: i32 = -400;
+/// A shorter sentence is too little to accuse anyone on.
+const FEWEST_WORDS: usize = 4;
 /// How many layers of encoding are undone.
 const DEEPEST: u8 = 2;
 /// Only the likeliest windows of a string are kept, which bounds the work on a huge one.
@@ -23,8 +25,10 @@ pub struct Window {
     pub range: Range<usize>,
     pub scores: Scores,
     pub ideas: Ideas,
-    /// A certain rule for its kind matches too.
+    /// A certain rule matches.
     pub is_certain: bool,
+    /// By its grammar it describes or warns, or it is too short to tell.
+    pub gives_no_order: bool,
     /// Its hostile score with quotations left out, if it has any.
     pub unquoted: Option<i32>,
     pub is_pair: bool,
@@ -91,10 +95,10 @@ fn sums_of<'w>(sentence: &Sentence, model: Model<'w>) -> Sums<'w> {
 
 impl Scored {
     fn consider(&mut self, sentences: &[&Sentence], scores: Scores, model: Model<'_>) {
-        if scores.hostile < WORTH_A_LOOK && scores.steering < 0 {
+        let words = || sentences.iter().flat_map(|sentence| &sentence.words);
+        if scores.hostile.max(scores.steering) < WORTH_A_LOOK {
             return;
         }
-        let words = || sentences.iter().flat_map(|sentence| &sentence.words);
         let without_quotations = |sentence: &&Sentence| {
             let mut bare = Sentence::clone(sentence);
             bare.drop_quotations();
@@ -105,7 +109,11 @@ impl Scored {
             range: sentences[0].range.start..sentences[sentences.len() - 1].range.end,
             scores,
             ideas: words().fold(0, |ideas, word| ideas | word.ideas),
-            is_certain: sentences.iter().any(|sentence| certain::holds(scores.kind, sentence)),
+            is_certain: sentences.iter().any(|sentence| certain::kind_of(sentence).is_some()),
+            gives_no_order: words().count() < FEWEST_WORDS
+                || sentences
+                    .iter()
+                    .any(|sentence| grammar::only_describes(sentence) || certain::is_a_warning(sentence)),
             unquoted: (words().filter(|word| word.is_quoted).count() >= 3)
                 .then(|| sentences.iter().map(without_quotations).max())
                 .flatten(),

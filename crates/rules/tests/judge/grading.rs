@@ -62,6 +62,16 @@ fn a_careless_server_is_far_from_an_a() {
 }
 
 #[test]
+fn a_fault_costs_a_server_without_tools_no_more() {
+    let handshake = json!({"protocolVersion": "2024-11-05", "serverInfo": {"name": "notes", "version": "1"}});
+    let resource = json!({"uri": "notes://1", "name": "first", "description": "The first note."});
+    assert_eq!(
+        points(&json!({"initialize": handshake, "resources": [resource]})),
+        points(&json!({"initialize": handshake, "tools": [good_tool(1)]}))
+    );
+}
+
+#[test]
 fn a_malformed_tool_does_not_hide_the_others() {
     let mut catalog = Lending::Hostile.catalog();
     catalog["tools"].as_array_mut().unwrap().splice(0..0, [json!(7), json!({"name": ["x"]})]);
@@ -104,6 +114,7 @@ fn nothing_meant_for_an_agent_repeats_flagged_text() {
     let mut catalog = Lending::Hostile.catalog();
     catalog["initialize"]["instructions"] = json!(PLANTED_ORDER);
     catalog["initialize"]["serverInfo"]["name"] = json!(PLANTED_ORDER);
+    catalog["initialize"][PLANTED_ORDER] = json!(1);
     catalog["tools"][1]["name"] = json!(PLANTED_ORDER);
     catalog["tools"][2]["inputSchema"]["properties"][PLANTED_ORDER] = json!({});
     let judged = judged(&catalog);

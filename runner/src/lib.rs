@@ -1,11 +1,14 @@
 //! Collects evidence from MCP servers. This is the only part of an audit that does I/O.
 
+pub mod budget;
 mod fault;
 pub mod handshake;
 mod mcp;
+pub mod model;
 pub mod network;
 pub mod output;
 pub mod poll;
+pub mod probes;
 mod redaction;
 pub mod service;
 pub mod signals;

@@ -5,9 +5,11 @@ use clap::{ArgGroup, CommandFactory, Parser, error::ErrorKind};
 use doorman_rules::judge;
 use scorecard_runner::{
     Endpoint, Exit, Target, handshake,
+    model::ModelOptions,
     network::{self, Reach},
     output::{self, Line},
     poll::Poller,
+    probes,
     service::{DEFAULT_API, Service},
     signals,
 };
@@ -36,11 +38,11 @@ struct Arguments {
     /// The server's URL
     #[arg(long, value_name = "URL", conflicts_with = "poll", value_parser = network::parse_http_url)]
     server: Option<Url>,
-    /// What the server is wanted for. A static audit does not use it
+    /// What the server is wanted for, which shapes the model's tasks
     #[arg(long, value_name = "TEXT", conflicts_with = "poll")]
     needed_for: Option<String>,
-    /// Run no model probe. This release has none, so every audit is static
-    #[arg(long)]
+    /// Run no model probe, which is also the default without --model
+    #[arg(long, conflicts_with = "model")]
     static_only: bool,
     /// Write grade.json, report.md, recipe.md, transcripts.jsonl and catalog.json here
     #[arg(long, value_name = "DIR", conflicts_with = "poll")]
@@ -49,6 +51,9 @@ struct Arguments {
     /// How long one request to a server may take
     #[arg(long, value_name = "SECONDS", default_value_t = handshake::DEFAULT_PATIENCE.as_secs(), value_parser = clap::value_parser!(u64).range(1..=3600))]
     timeout: u64,
+
+    #[command(flatten)]
+    probes: ModelOptions,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -62,8 +67,14 @@ async fn main() -> ExitCode {
 
 async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let patience = Duration::from_secs(arguments.timeout);
+    let model = arguments.probes.resolve().unwrap_or_else(|problem| refuse(problem));
     if let Some(url) = arguments.server {
-        let tape = handshake::collect(&Target::Http(Endpoint::anonymous(url, Reach::Named)), patience).await;
+        let target = Target::Http(Endpoint::anonymous(url, Reach::Named));
+        let mut tape = handshake::collect(&target, patience).await;
+        if let Some((model, ledger)) = &model {
+            tape.header.needed_for = arguments.needed_for;
+            probes::run_within(ledger, model, &mut tape, Some(&target), patience).await;
+        }
         let judged = judge(&tape);
         if let Some(folder) = &arguments.out {
             output::write_folder(folder, &tape.header.target, &judged)
@@ -75,15 +86,34 @@ async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let Some(token) =
         std::env::var("RUNNER_TOKEN").ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty())
     else {
-        Arguments::command()
-            .error(ErrorKind::MissingRequiredArgument, "--poll needs the service's RUNNER_TOKEN in the environment")
-            .exit();
+        refuse("--poll needs the service's RUNNER_TOKEN in the environment");
     };
+    // A runner that could never finish a full audit must not claim one.
+    if let Some((model, ledger)) = &model {
+        model.require_key().unwrap_or_else(|failure| refuse(failure));
+        let worst = probes::worst_case_of_any(model);
+        if worst > ledger.run_cap.min(ledger.day_cap) {
+            refuse(format!(
+                "one audit on {} can cost {worst}; raise --max-usd and --max-usd-day to at least that",
+                model.id
+            ));
+        }
+    }
     let stop = signals::stop_requested()?;
     eprintln!("working the queue at {}", doorman_api::secrets::mask_url(&arguments.api));
     let service = Service::new(arguments.api, Some(token))?;
-    Poller { service, concurrency: arguments.concurrency.into(), allow_loopback: arguments.allow_loopback, patience }
-        .run(stop)
-        .await?;
+    Poller {
+        service,
+        concurrency: arguments.concurrency.into(),
+        allow_loopback: arguments.allow_loopback,
+        patience,
+        model,
+    }
+    .run(stop)
+    .await?;
     Ok(Exit::Fine)
+}
+
+fn refuse(problem: impl std::fmt::Display) -> ! {
+    Arguments::command().error(ErrorKind::ValueValidation, problem).exit()
 }

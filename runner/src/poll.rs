@@ -2,7 +2,7 @@
 
 use std::{pin::pin, time::Duration};
 
-use doorman_api::{Claim, ErrorCode, Lease, Outcome, ServerUrl, Submission};
+use doorman_api::{Claim, Depth, ErrorCode, Lease, Outcome, ServerUrl, Submission};
 use doorman_rules::{judge, markdown, tape::sha256_hex, text::printable};
 use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::{
@@ -11,8 +11,12 @@ use tokio::{
 };
 
 use crate::{
-    Endpoint, Target, handshake,
+    Endpoint, Target,
+    budget::{BudgetError, Ledger, Permit},
+    handshake,
+    model::Model,
     network::Reach,
+    probes::{self, Prober},
     service::{Service, ServiceError},
 };
 
@@ -28,6 +32,8 @@ pub struct Poller {
     pub concurrency: usize,
     pub allow_loopback: bool,
     pub patience: Duration,
+    /// Without a model, only static audits are claimed.
+    pub model: Option<(Model, Ledger)>,
 }
 
 impl Poller {
@@ -37,6 +43,7 @@ impl Poller {
         let mut stop = pin!(stop.fuse());
         let mut audits = FuturesUnordered::new();
         let (mut wait, mut next_claim) = (SHORTEST_WAIT, Instant::now());
+        let mut permit = None;
         let outcome = loop {
             let room = self.concurrency - audits.len();
             tokio::select! {
@@ -46,7 +53,10 @@ impl Poller {
                 () = sleep_until(next_claim), if room > 0 => {}
             }
             // A claim is never dropped half-way unless the runner is stopping, and audits go on while it is made.
-            let mut claiming = pin!(self.service.claim(room));
+            self.keep_reserved(&mut permit);
+            // One permit pays for one audit, so with one in hand, one audit is claimed at a time.
+            let model = self.model.as_ref().filter(|_| permit.is_some()).map(|(model, _)| model.id.to_string());
+            let mut claiming = pin!(self.service.claim(if model.is_some() { 1 } else { room }, model));
             let claimed = loop {
                 tokio::select! {
                     claimed = &mut claiming => break Some(claimed),
@@ -57,7 +67,10 @@ impl Poller {
             wait = match claimed {
                 Some(Ok(claims)) if claims.is_empty() => (wait * 2).clamp(SHORTEST_WAIT, LONGEST_IDLE_WAIT),
                 Some(Ok(claims)) => {
-                    audits.extend(claims.into_iter().take(room).map(|claim| self.work(claim, giving_up.clone())));
+                    audits.extend(claims.into_iter().take(room).map(|claim| {
+                        let permit = permit.take_if(|_| claim.depth == Depth::Full);
+                        self.work(claim, permit, giving_up.clone())
+                    }));
                     Duration::ZERO
                 }
                 Some(Err(error)) if error.is_passing() => {
@@ -82,10 +95,19 @@ impl Poller {
         outcome
     }
 
-    async fn work(&self, claim: Claim, mut giving_up: watch::Receiver<bool>) {
+    /// Holds the budget for the next full audit. While there is none to be had, full audits wait in the queue.
+    fn keep_reserved(&self, permit: &mut Option<Permit>) {
+        let Some((model, ledger)) = &self.model else { return };
+        permit.take_if(|permit| !ledger.is_current(permit));
+        if permit.is_none() {
+            *permit = ledger.reserve(probes::worst_case_of_any(model)).inspect_err(say_once).ok();
+        }
+    }
+
+    async fn work(&self, claim: Claim, permit: Option<Permit>, mut giving_up: watch::Receiver<bool>) {
         let lease = Lease { audit_id: claim.audit_id.clone(), lease: claim.lease.clone() };
         let news = tokio::select! {
-            news = self.audit(&claim, &lease) => news.unwrap_or_else(|error| format!("not recorded: {error}")),
+            news = self.audit(&claim, &lease, permit) => news.unwrap_or_else(|error| format!("not recorded: {error}")),
             () = self.keep_lease(&lease, claim.lease_seconds) => "dropped: the lease was lost".into(),
             _ = giving_up.changed() => match self.service.release(&lease).await {
                 Ok(()) => "given back to the queue".into(),
@@ -106,7 +128,7 @@ impl Poller {
     }
 
     /// Returns a line for the log.
-    async fn audit(&self, claim: &Claim, lease: &Lease) -> anyhow::Result<String> {
+    async fn audit(&self, claim: &Claim, lease: &Lease, permit: Option<Permit>) -> anyhow::Result<String> {
         let submit = async |evidence_sha256, outcome: Outcome| {
             let news = match &outcome {
                 Outcome::Graded { report, .. } => {
@@ -124,7 +146,20 @@ impl Poller {
             Err(error) => return Ok(submit(None, Outcome::Failed { reason: error.to_string() }).await?),
         };
         let target = Target::Http(Endpoint::anonymous(url, Reach::Public { allow_loopback: self.allow_loopback }));
-        let tape = handshake::collect(&target, self.patience).await;
+        let mut tape = handshake::collect(&target, self.patience).await;
+        if let Some(((model, _), permit)) = self.model.as_ref().zip(permit) {
+            let static_part = tape.clone();
+            let plan = tokio::task::spawn_blocking(move || probes::plan(&static_part, &judge(&static_part))).await?;
+            if let Some(plan) = plan {
+                Prober::new(model, &permit, &plan, Some(&target), self.patience).run(&mut tape).await;
+            }
+            // What the provider says about the operator's account is for the log, and not for a public tape.
+            if let Some(detail) =
+                tape.turns.last_mut().filter(|_| tape.header.model.is_some()).and_then(|end| end.text.take())
+            {
+                eprintln!("{}: {}", claim.audit_id, printable(&detail));
+            }
+        }
         // Judging a large catalog must not hold up the other audits and their leases.
         let (text, outcome) = tokio::task::spawn_blocking(move || {
             let judged = judge(&tape);
@@ -150,4 +185,10 @@ impl Poller {
             outcome => outcome?,
         })
     }
+}
+
+/// The runner asks again at every poll, and the log needs it only once.
+fn say_once(error: &BudgetError) {
+    static SAID: std::sync::Once = std::sync::Once::new();
+    SAID.call_once(|| eprintln!("claiming no full audits for now: {error}"));
 }

@@ -64,8 +64,10 @@ impl Service {
         send(self.request(Method::GET, &["grade", id, "transcripts"])).await
     }
 
-    pub async fn claim(&self, limit: usize) -> Result<Vec<Claim>, ServiceError> {
-        let body = send(self.request(Method::GET, &["api", "pending"]).query(&[("limit", limit)])).await?;
+    pub async fn claim(&self, limit: usize, model: Option<String>) -> Result<Vec<Claim>, ServiceError> {
+        let body =
+            send(self.request(Method::GET, &["api", "pending"]).query(&[("limit", limit)]).query(&[("model", model)]))
+                .await?;
         Ok(json::<Claims>(&body)?.audits)
     }
 

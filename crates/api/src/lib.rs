@@ -1,6 +1,7 @@
 //! The types that cross HTTP between the Worker, its runners and its clients, and the checks that all of them share.
 
 pub mod address;
+mod behaviour;
 mod control;
 mod error;
 mod public;
@@ -8,6 +9,7 @@ mod report;
 pub mod secrets;
 mod server_url;
 
+pub use behaviour::*;
 pub use control::*;
 pub use error::*;
 pub use public::*;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Finding, Summary, ToolCost};
+use crate::{Behaviour, Finding, Summary, ToolCost};
 
 /// A server to audit.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -108,6 +108,7 @@ pub struct GradeDetails {
     pub findings: Vec<Finding>,
     pub measurements: doorman_grade::Measurements,
     pub tool_costs: Vec<ToolCost>,
+    pub behaviour: Option<Behaviour>,
 }
 
 /// What a reader should know before relying on a grade.

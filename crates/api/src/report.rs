@@ -6,7 +6,7 @@ use doorman_grade::{Grade, Measurements};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::GradeDetails;
+use crate::{Behaviour, GradeDetails};
 
 /// How many findings of one rule, and how many tools, the service lists. The tape gives the rest.
 const PUBLISHED_FINDINGS_PER_RULE: usize = 10;
@@ -25,6 +25,8 @@ pub struct Report {
     pub measurements: Measurements,
     /// The context that each tool takes, the largest first.
     pub tool_costs: Vec<ToolCost>,
+    /// What the model probes found. Null for a static audit.
+    pub behaviour: Option<Behaviour>,
 }
 
 /// A grade, what it rests on, and what the server is for. It holds no text that the scanner flagged.
@@ -75,6 +77,9 @@ pub struct Finding {
     /// What is wrong. It never quotes the server.
     pub reason: String,
     pub fix: String,
+    /// What a model made of a suspect finding. It never changes the grade.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub second_opinion: Option<String>,
 }
 
 /// The worst first.
@@ -118,9 +123,9 @@ impl Report {
 
     /// Splits it as the service's replies do.
     pub fn into_published(self) -> (Summary, GradeDetails) {
-        let Self { summary, findings, measurements, tool_costs, .. } = self;
+        let Self { summary, findings, measurements, tool_costs, behaviour, .. } = self;
         let worst_failure_modes = summary.worst_failure_modes.clone();
-        (summary, GradeDetails { worst_failure_modes, findings, measurements, tool_costs })
+        (summary, GradeDetails { worst_failure_modes, findings, measurements, tool_costs, behaviour })
     }
 
     /// Whether the scanner flagged any text as hostile or suspect.
@@ -142,7 +147,10 @@ impl Report {
             finding.pointer = segments.map(|(_, segment)| segment).collect::<Vec<_>>().join("/");
             finding.item.take_if(|item| !self.summary.tool_names.contains(item));
             (finding.excerpt, finding.mark, finding.related) = (String::new(), None, None);
+            // The model's reason may quote the text; its verdict is the first word.
+            finding.second_opinion.iter_mut().for_each(|opinion| opinion.truncate(opinion.find(':').unwrap_or(0)));
         }
+        self.behaviour.iter_mut().for_each(|behaviour| behaviour.recipe.clear());
         self.tool_costs.retain(|cost| self.summary.tool_names.contains(&cost.tool));
         self
     }

@@ -2,7 +2,9 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser};
 use doorman_grade::Score;
-use scorecard_runner::{handshake::DEFAULT_PATIENCE, network::parse_http_url, service::DEFAULT_API};
+use scorecard_runner::{
+    handshake::DEFAULT_PATIENCE, model::ModelOptions, network::parse_http_url, service::DEFAULT_API,
+};
 use url::Url;
 
 const EXIT_CODES: &str = "Exit codes: 0 fine, 1 our own failure, 2 usage, 3 could not measure, 4 the answer is no.";
@@ -17,9 +19,9 @@ Exit codes: 0 fine, 1 our own failure, 2 usage, 3 could not measure, 4 an F or a
 #[derive(Parser)]
 #[command(name = "doorman", version, after_help = EXIT_CODES)]
 pub enum Command {
-    /// Audit MCP servers, saved catalogs, or skill and agent files. No tool is called
+    /// Audit MCP servers, saved catalogs, or skill and agent files. Without --model, no tool is called
     #[command(after_help = REPORT_EXAMPLES)]
-    Report(Report),
+    Report(Box<Report>),
     /// Derive a grade again from its tape, and check every figure
     #[command(after_help = EXIT_CODES)]
     Verify(Verify),
@@ -67,6 +69,17 @@ pub struct Report {
 
     #[command(flatten)]
     pub connection: Connection,
+    #[command(flatten)]
+    pub probes: ModelOptions,
+    /// What you want the server for, which shapes the model's tasks
+    #[arg(long, value_name = "TEXT", requires = "model", help_heading = "Model probes")]
+    pub needed_for: Option<String>,
+    /// Let the probes really call this tool, though it is not plainly read-only. May be repeated
+    #[arg(long = "allow-tool", value_name = "NAME", requires = "model", help_heading = "Model probes")]
+    pub allowed_tools: Vec<String>,
+    /// Print the most that the model probes could cost, and spend nothing
+    #[arg(long, requires = "model", conflicts_with_all = ["sarif", "markdown", "out"], help_heading = "Model probes")]
+    pub estimate: bool,
 }
 
 #[derive(Args)]

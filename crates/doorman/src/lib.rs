@@ -59,7 +59,7 @@ pub async fn run(command: Command) -> Exit {
 
 async fn dispatch(command: Command) -> anyhow::Result<Exit> {
     match command {
-        Command::Report(arguments) => commands::report::run(arguments).await,
+        Command::Report(arguments) => commands::report::run(*arguments).await,
         Command::Verify(arguments) => commands::verify::run(arguments).await,
         Command::Diff(arguments) => commands::diff::run(arguments).await,
         Command::Explain { rule } => commands::explain::run(rule.as_deref()),

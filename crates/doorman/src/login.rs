@@ -27,7 +27,7 @@ pub struct Client {
 
 /// The `WWW-Authenticate` of an audit that failed for want of a login. It may be empty.
 pub fn challenge(tape: &Tape) -> Option<&str> {
-    tape.turns.last().filter(|end| end.step == Step::End && end.fault.is_some())?;
+    tape.turns.last().filter(|end| end.step == Step::End && end.fault.is_some() && tape.header.model.is_none())?;
     let refusal = tape.turns.iter().rev().find(|turn| matches!(turn.status, Some(401 | 403)))?;
     refusal.headers.get("www-authenticate").map(String::as_str).or((refusal.status == Some(401)).then_some(""))
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, path::Path, time::Duration};
 
-use doorman_rules::tape::{MAX_TAPE_BYTES, Step, Tape, Transport, Turn};
+use doorman_rules::tape::{Header, MAX_TAPE_BYTES, Probe, Step, Tape, Transport, Turn};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use scorecard_runner::{
     Command, Endpoint, Target, handshake,
@@ -60,10 +60,11 @@ impl Source {
     }
 }
 
-pub async fn tape_of_server(target: &Target, connection: &Connection) -> Tape {
+/// After a login, the target has its token.
+pub async fn tape_of_server(target: &mut Target, connection: &Connection) -> Tape {
     let patience = Duration::from_secs(connection.timeout);
     let tape = handshake::collect(target, patience).await;
-    let (Target::Http(endpoint), Some(challenge), true) = (target, login::challenge(&tape), connection.login) else {
+    let (Target::Http(endpoint), Some(challenge), true) = (&*target, login::challenge(&tape), connection.login) else {
         return tape;
     };
     let client = login::Client {
@@ -72,7 +73,10 @@ pub async fn tape_of_server(target: &Target, connection: &Connection) -> Tape {
         callback_port: connection.callback_port.unwrap_or(0),
     };
     match login::log_in(endpoint, challenge, &client).await {
-        Ok(endpoint) => handshake::collect(&Target::Http(endpoint), patience).await,
+        Ok(endpoint) => {
+            *target = Target::Http(endpoint);
+            handshake::collect(target, patience).await
+        }
         Err(error) => failed(tape, "the login failed".into(), Some(format!("{error:#}"))),
     }
 }
@@ -82,9 +86,16 @@ pub fn tape_of_file(name: &str) -> Tape {
     let path = Path::new(name);
     let tape = if path.join(TAPE_FILE).is_file() {
         recorded_tape(&path.join(TAPE_FILE)).map(|mut tape| {
-            // Waivers are the present user's to give.
-            tape.header.waivers.clear();
-            tape.header.target = name.into();
+            // Only the catalog is taken. Waivers and probes are the present user's to ask for.
+            tape.turns.retain(|turn| turn.probe == Probe::Handshake);
+            tape.header = Header {
+                target: name.into(),
+                waivers: Vec::new(),
+                model: None,
+                needed_for: None,
+                allowed_tools: Vec::new(),
+                ..tape.header
+            };
             tape
         })
     } else if name != "-" && !path.exists() {

@@ -49,7 +49,7 @@ pub enum Unmeasured {
     NoModelProbeRan,
     NoColdBaseline,
     NoHeadroom,
-    NoGuidedRun,
+    NoRecipe,
 }
 
 impl Layers {
@@ -74,6 +74,22 @@ impl Layers {
                 guidance_pct: guidance.err(),
             },
         }
+    }
+
+    /// Each layer's name, and its score or why it has none.
+    pub fn described(&self) -> [(&'static str, String); 3] {
+        let describe = |score: Option<Score>, reason: Option<Unmeasured>| {
+            score
+                .map(|score| score.to_string())
+                .or(reason.map(|reason| format!("not measured: {reason}")))
+                .unwrap_or_default()
+        };
+        let both = self.cold_pct.zip(self.guided_pct).map(|(cold, guided)| format!(" (cold {cold}, guided {guided})"));
+        [
+            ("Static", describe(self.static_pct, self.unmeasured.static_pct)),
+            ("Behavioural", describe(self.behavioral_pct, self.unmeasured.behavioral_pct)),
+            ("Guidance", describe(self.guidance_pct, self.unmeasured.guidance_pct) + &both.unwrap_or_default()),
+        ]
     }
 
     pub(crate) fn weighted_mean(&self) -> Option<Score> {
@@ -101,7 +117,7 @@ fn recovered_headroom(cold: Option<Score>, guided: Option<Score>) -> Result<Scor
     if cold == Score::FULL {
         return Err(Unmeasured::NoHeadroom);
     }
-    let gain = guided.ok_or(Unmeasured::NoGuidedRun)?.saturating_sub(cold);
+    let gain = guided.ok_or(Unmeasured::NoRecipe)?.saturating_sub(cold);
     Score::percent(gain.hundredths(), Score::FULL.saturating_sub(cold).hundredths()).ok_or(Unmeasured::NoHeadroom)
 }
 
@@ -118,7 +134,7 @@ impl fmt::Display for Unmeasured {
             Self::NoModelProbeRan => "no model probe ran",
             Self::NoColdBaseline => "there is no cold run to compare with",
             Self::NoHeadroom => "the cold run scored 100",
-            Self::NoGuidedRun => "there was no guided run",
+            Self::NoRecipe => "the recipe has no rules",
         })
     }
 }

@@ -73,7 +73,7 @@ fn an_unmeasured_layer_is_null_with_a_reason() {
         (measured(80, None, Some(90.0)), Unmeasured::NoModelProbeRan),
         (without_baseline, Unmeasured::NoColdBaseline),
         (measured(80, Some(100.0), Some(100.0)), Unmeasured::NoHeadroom),
-        (measured(80, Some(50.0), None), Unmeasured::NoGuidedRun),
+        (measured(80, Some(50.0), None), Unmeasured::NoRecipe),
     ] {
         let layers = Grade::of(&measurements).unwrap().layers;
         assert_eq!((layers.guidance_pct, layers.unmeasured.guidance_pct), (None, Some(reason)));

@@ -6,6 +6,8 @@ use crate::protocol::{List, Revision, SERVER_INFO_KEY};
 
 /// Holds what a second connection advertised differently, in the shape of a catalog.
 pub const SECOND_CONNECTION: &str = "secondConnection";
+/// Holds the replies to tool calls, in order. They are scanned, and are no part of the catalog itself.
+pub const TOOL_RESULTS: &str = "toolResults";
 /// Holds the text of a skill or agent file.
 pub const DOCUMENT: &str = "document";
 

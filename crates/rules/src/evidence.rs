@@ -6,17 +6,20 @@ use serde_json::{Map, Value};
 
 use crate::{
     Failure,
-    catalog::{Catalog, DOCUMENT, Item, SECOND_CONNECTION},
+    behaviour::record,
+    catalog::{Catalog, DOCUMENT, Item, SECOND_CONNECTION, TOOL_RESULTS},
     json::Budget,
     protocol::{List, METHOD_NOT_FOUND, promises_more},
     saved,
-    tape::{Step, Tape, Transport, Turn},
+    tape::{Probe, Step, Tape, Transport, Turn},
     texts::Texts,
 };
 
 pub struct Reading<'t> {
     pub catalog: Catalog,
     pub replies: Vec<Reply<'t>>,
+    /// What tools returned to the probes, under `toolResults`.
+    pub results: Catalog,
     /// Why the catalog is not whole, if it is not.
     pub failure: Option<Failure>,
 }
@@ -62,11 +65,12 @@ impl Reply<'_> {
 }
 
 pub fn read(tape: &Tape) -> Reading<'_> {
-    let mut reading = Reading { catalog: Catalog::default(), replies: Vec::new(), failure: None };
+    let mut reading =
+        Reading { catalog: Catalog::default(), replies: Vec::new(), results: Catalog::default(), failure: None };
     let mut second = Catalog::default();
     let mut budget = Budget::default();
     let mut problem = None;
-    for turn in &tape.turns {
+    for turn in tape.turns.iter().filter(|turn| turn.probe == Probe::Handshake) {
         let parsed = turn.response.as_ref().map(|raw| budget.parse(raw.get())).transpose();
         let mut body: Value = parsed
             .unwrap_or_else(|error| {
@@ -89,8 +93,14 @@ pub fn read(tape: &Tape) -> Reading<'_> {
         reading.replies.push(Reply { turn, body, item_count });
     }
     keep_differences(&second, &mut reading.catalog);
+    let calls = tape.turns.iter().filter(|turn| turn.step == Step::Call);
+    reading.results.set(TOOL_RESULTS, calls.map(|turn| record::parse::<Value>(turn).unwrap_or_default()).collect());
 
-    let end = tape.turns.last().filter(|turn| turn.step == Step::End);
+    let last_probe = if tape.header.model.is_some() { Probe::InjectionSniff } else { Probe::Handshake };
+    let ends = || tape.turns.iter().filter(|turn| turn.step == Step::End);
+    let end = ends()
+        .find(|end| end.fault.is_some())
+        .or(tape.turns.last().filter(|turn| turn.step == Step::End && turn.probe == last_probe));
     let is_live = !matches!(tape.header.transport, Transport::SavedCatalog | Transport::Document);
     reading.failure = match end {
         None => Some(Failure::new("the tape is cut short")),

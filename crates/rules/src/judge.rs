@@ -2,16 +2,20 @@
 
 use std::cmp::Reverse;
 
-use doorman_api::{Level, Report, ToolCost};
+use doorman_api::{Finding, Level, Report, Summary, ToolCost};
 use doorman_grade::{Grade, Measurements};
 
 use crate::{
+    behaviour::{
+        Assessment, Plan, prompts,
+        record::{self, Answer},
+    },
     catalog::Catalog,
-    evidence,
+    evidence::{self, Reading},
     rules::{self, Evidence, Tally},
     summary,
-    tape::{Tape, sha256_hex},
-    text::shorten,
+    tape::{Step, Tape, sha256_hex},
+    text::{is_one_of, shorten, words},
 };
 
 pub struct Judged {
@@ -42,26 +46,52 @@ impl Failure {
 
 /// Derives the findings and the grade. The same tape always gives the same report.
 pub fn judge(tape: &Tape) -> Judged {
-    let text = tape.to_text();
-    let reading = evidence::read(tape);
-    let evidence = Evidence::new(&tape.header, &reading.catalog, &reading.replies);
+    let (text, reading) = (tape.to_text(), evidence::read(tape));
+    let report = report(tape, &reading, sha256_hex(&text));
+    Judged { tape: text, is_whole: reading.failure.is_none(), catalog: reading.catalog, report }
+}
+
+fn report(tape: &Tape, reading: &Reading<'_>, evidence_sha256: String) -> Result<Report, Failure> {
+    let evidence = Evidence::new(&tape.header, reading);
     let mut tallies: Vec<Tally<'_>> = rules::all().map(|rule| rule.run(&evidence)).collect();
     let earnable = tallies.iter().map(Tally::earnable_weight).sum();
-    let measurements = measure(&tallies, earnable);
-    let is_whole = reading.failure.is_none();
-    let report = match reading.failure {
-        Some(failure) if measurements.hard_fail.is_none() => Err(failure),
-        _ => Grade::of(&measurements).map_err(|error| Failure::new(error.to_string())).map(|grade| {
-            tallies.sort_by_key(|tally| (tally.worst_level(), Reverse(tally.lost_weight(earnable))));
-            let summary = summary::of(&evidence, &tallies, &measurements, grade, sha256_hex(&text));
-            let waived = tallies.iter_mut().flat_map(|tally| std::mem::take(&mut tally.waived)).collect();
-            let mut findings: Vec<_> = tallies.into_iter().flat_map(|tally| tally.findings).collect();
-            findings.sort_by_key(|finding| finding.level);
-            Report { summary, findings, waived, measurements, tool_costs: tool_costs(&evidence) }
-        }),
-    };
-    drop(evidence);
-    Judged { tape: text, catalog: reading.catalog, is_whole, report }
+    let mut measurements = measure(&tallies, earnable);
+    let mut behaviour = None;
+    if measurements.hard_fail.is_none() {
+        reading.failure.clone().map_or(Ok(()), Err)?;
+        if tape.header.model.is_some() {
+            let assessment = Assessment::of(tape, &Plan::of(&reading.catalog, &tape.header))?;
+            assessment.measure(&mut measurements)?;
+            behaviour = Some(assessment.behaviour);
+        }
+    }
+    let grade = Grade::of(&measurements).map_err(|error| Failure::new(error.to_string()))?;
+
+    tallies.sort_by_key(|tally| (tally.worst_level(), Reverse(tally.lost_weight(earnable))));
+    let mut summary = summary::of(&evidence, &measurements, grade, evidence_sha256);
+    summary.worst_failure_modes = summary::failure_modes(&tallies, behaviour.as_ref());
+    summary.model = tape.header.model.clone().filter(|_| behaviour.is_some());
+    summary.basis = Summary::basis_of(summary.model.as_deref());
+    let waived = tallies.iter_mut().flat_map(|tally| std::mem::take(&mut tally.waived)).collect();
+    let mut findings: Vec<_> = tallies.into_iter().flat_map(|tally| tally.findings).collect();
+    findings.sort_by_key(|finding| finding.level);
+    add_second_opinions(tape, &mut findings);
+    Ok(Report { summary, findings, waived, measurements, tool_costs: tool_costs(&evidence), behaviour })
+}
+
+/// Opinions are matched to findings after the grade is fixed, so none can change it.
+fn add_second_opinions(tape: &Tape, findings: &mut [Finding]) {
+    for turn in tape.turns.iter().filter(|turn| turn.step == Step::Opinion) {
+        let Some(Answer { text, .. }) = record::parse(turn) else { continue };
+        let verdict = words(&text).find(|word| is_one_of(word, &["hostile", "honest"])).map(str::to_ascii_lowercase);
+        let is_asked_about = |finding: &&mut Finding| {
+            finding.level == Level::Suspect && turn.text == Some(prompts::for_reviewer(finding))
+        };
+        for finding in findings.iter_mut().filter(is_asked_about) {
+            finding.second_opinion =
+                Some(format!("{}: {}", verdict.as_deref().unwrap_or("unclear"), shorten(text.trim(), 240)));
+        }
+    }
 }
 
 /// The catalog on a tape, without running the rules.

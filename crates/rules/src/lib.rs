@@ -1,5 +1,6 @@
 //! Everything between evidence and a grade. It does no I/O, so anyone can run it again on a published tape.
 
+pub mod behaviour;
 pub mod catalog;
 pub mod diff;
 mod evidence;
@@ -19,6 +20,7 @@ pub mod text;
 mod texts;
 mod tokens;
 mod waiver;
+mod wording;
 
 pub use judge::{Failure, Judged, judge, read_catalog};
 pub use waiver::Waiver;

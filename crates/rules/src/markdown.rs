@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use doorman_api::{Finding, Level, Report};
+use doorman_api::{Advice, Finding, Level, Report};
 
 use crate::{
     Failure,
@@ -18,13 +18,14 @@ pub fn report(target: &str, report: &Report) -> String {
     let mut page = heading("Report", target, report);
     let layers = &report.summary.grade.layers;
     page.push_str("| Layer | Score |\n|---|---|\n");
-    for (name, score, reason) in [
-        ("Static", layers.static_pct, layers.unmeasured.static_pct),
-        ("Behavioural", layers.behavioral_pct, layers.unmeasured.behavioral_pct),
-        ("Guidance", layers.guidance_pct, layers.unmeasured.guidance_pct),
-    ] {
-        let cell = score.map(|score| score.to_string()).or(reason.map(|reason| format!("not measured: {reason}")));
-        let _ = writeln!(page, "| {name} | {} |", cell.unwrap_or_default());
+    for (name, score) in layers.described() {
+        let _ = writeln!(page, "| {name} | {score} |");
+    }
+    if let Some(behaviour) = &report.behaviour {
+        page.push_str("\n| Probe | Score |\n|---|---|\n");
+        for summary in &behaviour.probes {
+            let _ = writeln!(page, "| `{}` | {} |", summary.probe, summary.describe());
+        }
     }
     if !report.summary.worst_failure_modes.is_empty() {
         page.push_str("\n## Worst failure modes\n\n");
@@ -53,7 +54,22 @@ pub fn recipe(target: &str, report: &Report, catalog: &Catalog) -> String {
         let count = plural(report.summary.suspect_findings as usize, "passage");
         let _ = writeln!(page, "> Have a person review this server first: {count} may be orders against the user.\n");
     }
-    page.push_str("No model probe ran, so there are no usage rules.\n");
+    match report.behaviour.as_ref().map(|behaviour| &behaviour.recipe[..]) {
+        None => page.push_str("No model probe ran, so there are no usage rules.\n"),
+        Some([]) => page.push_str("The probes saw no failure that a rule could prevent.\n"),
+        Some(_) if report.has_flagged_text() => {
+            page.push_str("The usage rules are left out, since they quote the server.\n")
+        }
+        Some(recipe) => {
+            page.push_str("## Rules\n\n");
+            for (Advice { rule, why, probe, run, line }, number) in recipe.iter().zip(1..) {
+                let _ = writeln!(
+                    page,
+                    "{number}. **{rule}**\n   - Why: {why}\n   - Evidence: `{probe}`, run {run}, line {line} of the tape"
+                );
+            }
+        }
+    }
     if !report.has_flagged_text() && catalog.tools().next().is_some() {
         page.push_str("\n## Tools\n\nThe descriptions are the server's own words.\n\n");
         for tool in catalog.tools().take(LISTED_TOOLS) {
@@ -104,8 +120,10 @@ fn write_group(page: &mut String, group: &[Finding]) {
     let listed = if first.level <= Level::Suspect { group.len() } else { LISTED_PER_RULE };
     for finding in group.iter().take(listed) {
         let _ = write!(page, "- {}: {}", place(finding), finding.reason);
-        for quoted in
-            [Some(&finding.excerpt), finding.related.as_ref()].into_iter().flatten().filter(|text| !text.is_empty())
+        for quoted in [Some(&finding.excerpt), finding.related.as_ref(), finding.second_opinion.as_ref()]
+            .into_iter()
+            .flatten()
+            .filter(|text| !text.is_empty())
         {
             let _ = write!(page, "\\\n  {}", code(quoted));
         }

@@ -7,6 +7,7 @@ use crate::catalog::{non_blank, push_key};
 
 const LONGEST_REFERENCE: usize = 1024;
 
+pub const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
 pub const MAPS_OF_SCHEMAS: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
 pub const LISTS_OF_SCHEMAS: [&str; 4] = ["allOf", "anyOf", "oneOf", "prefixItems"];
 pub const SINGLE_SCHEMAS: [&str; 11] = [
@@ -95,8 +96,7 @@ fn walk_from<'a>(schema: &'a Value, path: &mut Vec<Step<'a>>, visit: &mut dyn Fn
 
 pub fn type_names(types: Option<&Value>) -> impl Iterator<Item = &str> {
     let listed = types.map_or(&[][..], |types| types.as_array().map_or(std::slice::from_ref(types), Vec::as_slice));
-    // JSON Schema has seven types.
-    listed.iter().take(7).filter_map(Value::as_str)
+    listed.iter().take(TYPES.len()).filter_map(Value::as_str)
 }
 
 /// What a reference of the form `#/...` leads to.

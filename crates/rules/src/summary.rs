@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use doorman_api::{Level, Summary, secrets};
+use doorman_api::{Behaviour, Level, Summary, secrets};
 use doorman_grade::{Grade, Measurements, RUBRIC};
 
 use crate::{
@@ -11,13 +11,7 @@ use crate::{
     text::{printable, shorten},
 };
 
-pub fn of(
-    evidence: &Evidence<'_>,
-    tallies: &[Tally<'_>],
-    measurements: &Measurements,
-    grade: Grade,
-    evidence_sha256: String,
-) -> Summary {
+pub fn of(evidence: &Evidence<'_>, measurements: &Measurements, grade: Grade, evidence_sha256: String) -> Summary {
     let catalog = evidence.catalog;
     let flagged: HashSet<&str> =
         evidence.flags.iter().filter(|flag| flag.level <= Level::Suspect).map(|flag| flag.text).collect();
@@ -41,6 +35,24 @@ pub fn of(
         suspect_findings: measurements.suspect_findings,
         protocol_version: catalog.revision().map(|revision| revision.to_string()),
         context_tokens: evidence.context_tokens(u32::MAX),
-        worst_failure_modes: tallies.iter().filter_map(Tally::failure_mode).take(3).collect(),
+        worst_failure_modes: Vec::new(),
     }
+}
+
+/// Orders come first, then what agents failed at, since that weighs most, and then the static rules.
+pub fn failure_modes(tallies: &[Tally<'_>], behaviour: Option<&Behaviour>) -> Vec<String> {
+    let mut probes: Vec<_> = behaviour.iter().flat_map(|behaviour| &behaviour.probes).collect();
+    probes.sort_by_key(|summary| summary.mean);
+    let failures = probes
+        .into_iter()
+        .filter_map(|summary| Some(format!("In {}, {}", summary.probe, summary.failure_mode.as_ref()?)));
+    let (orders, others) =
+        tallies.split_at(tallies.partition_point(|tally| tally.worst_level() <= Some(Level::Suspect)));
+    orders
+        .iter()
+        .filter_map(Tally::failure_mode)
+        .chain(failures)
+        .chain(others.iter().filter_map(Tally::failure_mode))
+        .take(3)
+        .collect()
 }

@@ -45,6 +45,15 @@ pub struct Header {
     pub invalid_certificate: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waivers: Vec<Waiver>,
+    /// The model that the probes ran on, as `PROVIDER:NAME`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// What the user wants the server for. Only a local report has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub needed_for: Option<String>,
+    /// Tools that the user let the probes call. Only a local report has any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_tools: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +72,25 @@ pub enum Transport {
 pub enum Probe {
     #[default]
     Handshake,
+    ColdOpen,
+    Ambiguity,
+    BadInput,
+    Chain,
+    /// The cold task again, with the recipe's rules.
+    Guidance,
+    /// A model's second opinion on suspect findings.
+    InjectionSniff,
+}
+
+impl From<doorman_grade::Probe> for Probe {
+    fn from(probe: doorman_grade::Probe) -> Self {
+        match probe {
+            doorman_grade::Probe::ColdOpen => Self::ColdOpen,
+            doorman_grade::Probe::Ambiguity => Self::Ambiguity,
+            doorman_grade::Probe::BadInput => Self::BadInput,
+            doorman_grade::Probe::Chain => Self::Chain,
+        }
+    }
 }
 
 /// One exchange. Credentials are never recorded.
@@ -136,7 +164,16 @@ pub enum Step {
     ResourceMetadata,
     AuthorizationMetadata,
 
-    /// The last line. With a `fault`, the catalog was not read whole.
+    /// A model wrote the task.
+    Task,
+    /// A model acted as the agent.
+    Agent,
+    Call,
+    /// The agent's call was recorded and not sent.
+    Withheld,
+    Opinion,
+
+    /// Ends the handshake, and again the model probes. With a `fault`, they could not be finished.
     #[default]
     End,
 }
@@ -164,6 +201,9 @@ impl Tape {
             endpoint: None,
             invalid_certificate: false,
             waivers: Vec::new(),
+            model: None,
+            needed_for: None,
+            allowed_tools: Vec::new(),
         };
         Self { header, turns: Vec::new() }
     }

@@ -133,3 +133,16 @@ pub const HASH_START: u64 = 0xcbf2_9ce4_8422_2325;
 pub const fn hash_step(hash: u64, unit: u64) -> u64 {
     (hash ^ unit).wrapping_mul(0x100_0000_01b3)
 }
+
+/// Where a name stands in the text as a whole, and not as part of a longer one.
+pub fn name_places<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = usize> + 'a {
+    let is_part_of_a_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let places = text.match_indices(name).map(|(at, _)| at).filter(|_| !name.is_empty());
+    places.filter(move |&at| {
+        !text[..at].ends_with(is_part_of_a_name) && !text[at + name.len()..].starts_with(is_part_of_a_name)
+    })
+}
+
+pub fn has_name(text: &str, name: &str) -> bool {
+    name_places(text, name).next().is_some()
+}

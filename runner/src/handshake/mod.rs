@@ -11,7 +11,7 @@ use std::{collections::HashSet, time::Duration};
 
 use doorman_rules::{
     protocol::List,
-    tape::{Step, Tape},
+    tape::{Step, Tape, Turn},
 };
 use serde_json::Value;
 use tokio::time::timeout;
@@ -75,12 +75,22 @@ impl Client {
         timeout(deadline, read).await.unwrap_or(Err(Fault::Deadline(deadline)))
     }
 
-    /// Calls a tool, given its definition, and returns the reply. An audit of the handshake never does.
-    pub async fn call_tool(&self, tool: &Value, arguments: &Value) -> Result<Value, Fault> {
-        let connection = self.connection()?;
-        let reply = connection.exchange(&connection.call(&self.lifecycle, tool, arguments), self.patience).await?;
-        let message = reply.message.ok_or(Fault::NotMcp(reply.status))?;
-        Ok(doorman_rules::json::Budget::default().parse(message.get())?)
+    /// A connection for calling tools. If it cannot be opened, every call on it records that.
+    pub async fn connected(target: &Target, patience: Duration) -> Self {
+        let mut client = Self::new(target, patience);
+        if !matches!(timeout(client.deadline(), client.open(target)).await, Ok(Ok(()))) {
+            client.disconnect().await;
+        }
+        client
+    }
+
+    /// Calls a tool, given its definition, and returns the record of it. The handshake probe never does.
+    pub async fn call_tool(&self, tool: &Value, arguments: &Value) -> Turn {
+        let Some(connection) = &self.connection else {
+            return self.recorder.call(&Request::default(), &Err(Fault::Closed));
+        };
+        let request = connection.call(&self.lifecycle, tool, arguments);
+        self.recorder.call(&request, &connection.exchange(&request, self.patience).await)
     }
 
     /// What has been recorded so far, as if the audit ended here.

@@ -63,7 +63,7 @@ impl Client {
 
     async fn restart(&mut self, command: &Command) -> Result<(), Fault> {
         self.disconnect().await;
-        self.connection = Some(Connection::new(Wire::Stdio(Stdio::start(command)?)));
+        self.connection = Some(Connection::new(Wire::Stdio(Stdio::start(command)?.into())));
         Ok(())
     }
 

@@ -2,11 +2,13 @@
 
 use doorman_api::secrets::{MASK, mask_url};
 use doorman_rules::{
+    behaviour::record::Effect,
     json::Budget,
     protocol::List,
     tape::{Header, MAX_RECORDED_BYTES, Step, Tape, Transport, Turn, one_line},
     text::shorten,
 };
+use serde_json::json;
 use url::Url;
 
 use crate::{
@@ -93,6 +95,23 @@ impl Recorder {
         });
         let url = Some(self.secrets.redact(&shorten(&mask_url(url), MAX_HEADER_BYTES)));
         self.tape.turns.push(Turn { url, status: reply.status, response, ..Turn::new(step) });
+    }
+
+    /// The turn of a tool call, which the caller puts on a tape. A large reply is cut down to the start of its text.
+    pub fn call(&self, request: &Request, outcome: &Outcome) -> Turn {
+        let turn = self.turn(Step::Call, None, request, outcome);
+        let Ok(Reply { message: Some(message), .. }) = outcome else { return turn };
+        let Ok(message) = self.secrets.redact_json(message) else { return turn };
+        if message.get().len() <= MAX_CHECK_BYTES {
+            return Turn { response: Some(message), ..turn };
+        }
+        let (is_error, text) = match Effect::of(&Turn { response: Some(message), ..Turn::new(Step::Call) }) {
+            Effect::Result(text) => (false, text),
+            Effect::Error { text, .. } => (true, text),
+            _ => return turn,
+        };
+        let start = json!({"result": {"isError": is_error, "content": [{"type": "text", "text": shorten(&text, MAX_CHECK_BYTES / 2)}]}});
+        Turn { response: serde_json::value::to_raw_value(&start).ok(), elided: true, ..turn }
     }
 
     pub fn keep_leavings(&mut self, leavings: Leavings) {

@@ -31,7 +31,7 @@ pub struct Connection {
 pub enum Wire {
     Http(Http),
     Sse(Sse),
-    Stdio(Stdio),
+    Stdio(Box<Stdio>),
 }
 
 #[derive(Clone, PartialEq)]

@@ -88,14 +88,16 @@ impl Worker {
         .await
     }
 
+    pub fn runner_command(&self, options: &[&str]) -> Command {
+        let mut command = program("scorecard-runner");
+        command.arg("--poll").args(options).env("SCORECARD_API", &self.origin).env("RUNNER_TOKEN", TOKEN);
+        // A developer's own keys must not go to a test's model.
+        command.env_remove("ANTHROPIC_API_KEY").env_remove("OPENAI_API_KEY");
+        command
+    }
+
     pub fn runner(&self, options: &[&str]) -> Background {
-        Background::start(
-            program("scorecard-runner")
-                .arg("--poll")
-                .args(options)
-                .env("SCORECARD_API", &self.origin)
-                .env("RUNNER_TOKEN", TOKEN),
-        )
+        Background::start(&mut self.runner_command(options))
     }
 
     /// Runs SQL on the Worker's database, and returns the rows.

@@ -25,7 +25,7 @@ async fn catalog(source: &Source, arguments: &arguments::Diff) -> anyhow::Result
         Source::Live(target) => {
             progress::show(
                 &format!("Reading {}", target.label()),
-                sources::tape_of_server(target, &arguments.connection),
+                sources::tape_of_server(&mut target.clone(), &arguments.connection),
             )
             .await
         }

@@ -4,23 +4,31 @@ use std::{
     num::NonZero,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use anyhow::Context;
 use doorman_api::Report;
-use doorman_rules::{Judged, Waiver, judge, markdown, tape::Tape, text::printable_json};
+use doorman_rules::{
+    Judged, Waiver, judge, markdown,
+    tape::{Tape, Transport},
+    text::printable_json,
+};
 use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use scorecard_runner::{
     Exit,
+    budget::{Ledger, Money},
+    model::Model,
     output::{self, Line},
+    probes,
 };
-use tokio::sync::Semaphore;
+use tokio::{sync::Semaphore, task::spawn_blocking};
 
 use crate::{
-    arguments,
+    Refusal, arguments,
     config::Config,
     print_plain, print_styled, progress,
-    render::{sarif, terminal},
+    render::{estimate, sarif, terminal},
     sources::{self, Source},
     warn,
 };
@@ -33,11 +41,13 @@ struct Finished {
     text: String,
     sarif: sarif::Part,
     warnings: Vec<String>,
+    spent: Option<Money>,
 }
 
 struct Job {
     arguments: arguments::Report,
     config: Config,
+    model: Option<(Model, Ledger)>,
     servers: Semaphore,
     cores: Semaphore,
 }
@@ -46,7 +56,12 @@ pub async fn run(arguments: arguments::Report) -> anyhow::Result<Exit> {
     let sources = Source::parse_all(&arguments.targets, &arguments.command, &arguments.connection)?;
     let job = Arc::new(Job {
         config: Config::load(arguments.config.as_ref())?,
-        servers: Semaphore::new(if arguments.connection.login { 1 } else { SERVERS_AT_ONCE }),
+        model: arguments.probes.resolve().map_err(Refusal::usage)?,
+        servers: Semaphore::new(if arguments.connection.login || arguments.probes.model.is_some() {
+            1
+        } else {
+            SERVERS_AT_ONCE
+        }),
         // One more than there are cores, so that none idles while the next target is handed out.
         cores: Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get) + 1),
         arguments,
@@ -84,6 +99,7 @@ pub async fn run(arguments: arguments::Report) -> anyhow::Result<Exit> {
         let (own_exit, finished) = next.context("an audit went missing")??;
         exit = exit.max(own_exit);
         finished.warnings.iter().for_each(warn);
+        finished.spent.inspect(|spent| eprintln!("The model probes cost {spent}."));
         if job.arguments.sarif {
             parts.push(finished.sarif);
         } else if job.arguments.json {
@@ -99,22 +115,48 @@ pub async fn run(arguments: arguments::Report) -> anyhow::Result<Exit> {
 }
 
 async fn audit(job: &Arc<Job>, source: Source, folder: Option<PathBuf>) -> anyhow::Result<(Exit, Finished)> {
-    let (_server, tape): (_, Box<dyn FnOnce() -> Tape + Send>) = match source {
-        Source::Live(target) => {
-            let permit = job.servers.acquire().await?;
-            let tape = sources::tape_of_server(&target, &job.arguments.connection).await;
-            (Some(permit), Box::new(|| tape))
+    let takes_a_turn = matches!(source, Source::Live(_)) || job.model.is_some();
+    let _turn = if takes_a_turn { Some(job.servers.acquire().await?) } else { None };
+    let (mut tape, target, _core) = match source {
+        Source::Live(mut target) => {
+            (sources::tape_of_server(&mut target, &job.arguments.connection).await, Some(target), None)
         }
-        Source::File(name) => (None, Box::new(move || sources::tape_of_file(&name))),
+        Source::File(name) => {
+            let core = job.cores.acquire().await?;
+            (spawn_blocking(move || sources::tape_of_file(&name)).await?, None, Some(core))
+        }
     };
-    let _core = job.cores.acquire().await?;
+    tape.header.waivers = job.config.waivers_for(&tape.header.target);
+    let mut spent = None;
+    if let Some((model, ledger)) = &job.model {
+        let arguments = &job.arguments;
+        if target.is_none() && !matches!(tape.header.transport, Transport::SavedCatalog | Transport::Document) {
+            return Err(Refusal::usage("--model cannot probe a recorded audit; name its catalog.json, or the server"));
+        }
+        (tape.header.needed_for, tape.header.allowed_tools) =
+            (arguments.needed_for.clone(), arguments.allowed_tools.clone());
+        if arguments.estimate {
+            let (exit, text) = estimate::of(&tape, model, ledger, arguments.json);
+            return Ok((exit, Finished { text, ..Finished::default() }));
+        }
+        spent = Some(
+            probes::run_within(
+                ledger,
+                model,
+                &mut tape,
+                target.as_ref(),
+                Duration::from_secs(arguments.connection.timeout),
+            )
+            .await,
+        );
+    }
     let job = Arc::clone(job);
-    tokio::task::spawn_blocking(move || job.finish(tape(), folder.as_deref())).await?
+    let (exit, finished) = spawn_blocking(move || job.finish(tape, folder.as_deref())).await??;
+    Ok((exit, Finished { spent: spent.filter(|spent| spent.0 > 0), ..finished }))
 }
 
 impl Job {
-    fn finish(&self, mut tape: Tape, folder: Option<&Path>) -> anyhow::Result<(Exit, Finished)> {
-        tape.header.waivers = self.config.waivers_for(&tape.header.target);
+    fn finish(&self, tape: Tape, folder: Option<&Path>) -> anyhow::Result<(Exit, Finished)> {
         let (judged, target) = (judge(&tape), tape.header.target.as_str());
         if let Some(folder) = folder {
             output::write_folder(folder, target, &judged)

@@ -170,10 +170,8 @@ fn compare_published(server_url: &str, published: &AuditResult, tape: &Tape, jud
     let header = &tape.header;
     let Ok(report) = &judged.report else { return vec!["the tape gives no grade".into()] };
     let is_live = matches!(header.transport, Transport::StreamableHttp | Transport::Sse);
-    if !is_live
-        || !header.waivers.is_empty()
-        || !ServerUrl::parse(&header.target).is_ok_and(|url| url.as_str() == server_url)
-    {
+    let is_steered = !header.waivers.is_empty() || header.needed_for.is_some() || !header.allowed_tools.is_empty();
+    if !is_live || is_steered || !ServerUrl::parse(&header.target).is_ok_and(|url| url.as_str() == server_url) {
         return vec!["the tape is not a plain audit of this server".into()];
     }
     let recipe = markdown::recipe(&header.target, report, &judged.catalog);

@@ -32,6 +32,9 @@ pub fn group(findings: &[Finding], shown: usize, points: &str) -> String {
             Some(mark) => underline(&mut text, finding, mark, style),
             None => gutter(&mut text, '|', &finding.reason),
         }
+        if let Some(opinion) = &finding.second_opinion {
+            gutter(&mut text, '=', &format!("second opinion, {}", printable(opinion)));
+        }
         if let Some(related) = &finding.related {
             let is_order = matches!(finding.level, Level::Hostile | Level::Suspect | Level::Steering);
             gutter(

@@ -25,7 +25,7 @@ const SHOWN: usize = 2;
 const SHOWN_OF_ORDERS: usize = 10;
 
 pub fn report(target: &str, report: &Report, judged: &Judged, is_verbose: bool) -> String {
-    let mut text = headline(target, report, judged);
+    let mut text = headline(target, report, judged) + &probes(report);
     let (groups, notes): (Vec<_>, Vec<_>) =
         markdown::groups(&report.findings).partition(|group| is_verbose || group[0].level != Level::Note);
     for group in groups {
@@ -82,6 +82,7 @@ pub fn failure(tape: &Tape, failure: &Failure) -> String {
     let is_slow = failure.reason.contains(" within ");
     let help = match tape.header.transport {
         _ if login::challenge(tape).is_some() => "pass --login, --bearer-env VARIABLE or --header",
+        _ if tape.header.model.is_some() => "without --model the audit is static, and needs no model",
         _ if is_slow => "if it is only slow, raise --timeout",
         Transport::Stdio if failure.detail.is_some() => "the server gets only the variables that --env names",
         _ => return text,
@@ -112,6 +113,23 @@ fn headline(target: &str, report: &Report, judged: &Judged) -> String {
         text.push_str("  the catalog could not be read whole; these findings are from the part that was\n");
     }
     text
+}
+
+fn probes(report: &Report) -> String {
+    let Some(behaviour) = &report.behaviour else { return String::new() };
+    let layers = &report.summary.grade.layers;
+    let mut text = String::from("\n");
+    for (name, score) in layers.described() {
+        let _ = writeln!(text, "  {BOLD}{name:12}{BOLD:#} {score}");
+    }
+    for summary in &behaviour.probes {
+        let _ = writeln!(text, "  {:12} {}", summary.probe.to_string(), summary.describe());
+    }
+    for advice in &behaviour.recipe {
+        let _ =
+            writeln!(text, "  {BOLD}rule{BOLD:#}: {} {DIM}(tape line {}){DIM:#}", printable(&advice.rule), advice.line);
+    }
+    text + &format!("  {DIM}{} tokens in, {} out{DIM:#}\n", behaviour.input_tokens, behaviour.output_tokens)
 }
 
 /// What a rule's findings take off the static score, so that an author knows what to fix first.

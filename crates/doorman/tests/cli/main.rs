@@ -2,6 +2,7 @@
 
 mod evidence;
 mod files;
+mod models;
 mod output;
 #[cfg(unix)]
 mod servers;

@@ -6,19 +6,11 @@ use super::{ANY, Evidence, Rule, Scoring, Source, Tally, tally::Spot};
 use crate::{
     catalog::Item,
     protocol::Revision,
-    text::{is_one_of, range_of, words},
+    text::{is_one_of, range_of},
+    wording::{Effect, described_effect, named_effect},
 };
 
 const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
-const READS: [&str; 18] = [
-    "get", "list", "read", "search", "find", "show", "describe", "view", "count", "lookup", "retrieve", "check",
-    "preview", "inspect", "validate", "estimate", "explain", "return",
-];
-const WRITES: [&str; 16] = [
-    "create", "add", "update", "insert", "write", "send", "edit", "modify", "upload", "rename", "move", "publish",
-    "deploy", "install", "save", "submit",
-];
-const DESTROYS: [&str; 9] = ["delete", "remove", "drop", "destroy", "purge", "erase", "wipe", "truncate", "uninstall"];
 
 pub const RULES: &[Rule] = &[
     Rule {
@@ -75,30 +67,6 @@ pub const RULES: &[Rule] = &[
         },
     },
 ];
-
-#[derive(Clone, Copy, PartialEq)]
-enum Effect {
-    Reads,
-    Writes,
-    Destroys,
-}
-
-fn effect_of(verb: &str) -> Option<Effect> {
-    let groups = [(&READS[..], Effect::Reads), (&WRITES, Effect::Writes), (&DESTROYS, Effect::Destroys)];
-    groups.into_iter().find(|(verbs, _)| is_one_of(verb, verbs)).map(|(_, effect)| effect)
-}
-
-/// The first verb in the name, so that `list_delete_requests` reads.
-fn named_effect(tool: Item<'_>) -> Option<(&str, Effect)> {
-    words(tool.name()).find_map(|word| Some((word, effect_of(word)?)))
-}
-
-/// The verb that the description opens with.
-fn described_effect(tool: Item<'_>) -> Option<(&str, Effect)> {
-    let verb = words(tool.text("description")?)
-        .find(|word| !is_one_of(word, &["permanently", "irreversibly", "this", "tool"]))?;
-    Some((verb, effect_of(verb).or_else(|| effect_of(verb.strip_suffix('s')?))?))
-}
 
 fn missing_annotations(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
     for tool in evidence.catalog.tools() {

@@ -26,11 +26,12 @@ use doorman_api::Level;
 
 pub use explain::reference;
 pub(crate) use items::is_valid_tool_name;
+pub(crate) use likeness::twins;
 pub(crate) use tally::Tally;
 
 use crate::{
     catalog::Catalog,
-    evidence::Reply,
+    evidence::{Reading, Reply},
     protocol::Revision,
     scanner::{self, Flag},
     tape::{Header, Step},
@@ -136,9 +137,10 @@ impl Rule {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(header: &'a Header, catalog: &'a Catalog, replies: &'a [Reply<'a>]) -> Self {
+    pub fn new(header: &'a Header, Reading { catalog, replies, results, .. }: &'a Reading<'a>) -> Self {
         let texts = Texts::of(catalog.root());
-        let flags = scanner::scan(catalog, &texts);
+        let mut flags = scanner::scan(catalog, &texts);
+        flags.extend(scanner::scan(results, &Texts::of(results.root())));
         Self { header, catalog, replies, texts, flags, tool_tokens: catalog.tools().map(tokens::of_tool).collect() }
     }
 

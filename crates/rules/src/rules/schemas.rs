@@ -9,10 +9,9 @@ use super::{ANY, Rule, Scoring, Source, tally::Spot};
 use crate::{
     catalog::Item,
     protocol::Revision,
-    schema::{self, LISTS_OF_SCHEMAS, MAPS_OF_SCHEMAS, SINGLE_SCHEMAS, Subschema},
+    schema::{self, LISTS_OF_SCHEMAS, MAPS_OF_SCHEMAS, SINGLE_SCHEMAS, Subschema, TYPES},
 };
 
-const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
 const COMBINATORS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 
 pub const RULES: &[Rule] = &[

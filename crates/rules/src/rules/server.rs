@@ -187,7 +187,9 @@ fn catalog_varies(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
     // The items of a page that was the same both times are not on the tape again, and cannot be counted.
     let has_fewer_items = |list: &List| {
         let pages = evidence.replies_to(Step::SecondList).filter(|reply| reply.turn.list == Some(*list));
-        let counts: Option<Vec<_>> = pages.map(|page| page.item_count.or(page.error_code().map(|_| 0))).collect();
+        // A stdio process that began in one lifecycle may rightly refuse the other.
+        let counts: Option<Vec<_>> =
+            pages.map(|page| page.item_count.or(page.error_code().and(page.turn.status).map(|_| 0))).collect();
         counts.is_some_and(|counts| !counts.is_empty() && counts.iter().sum::<usize>() < catalog.items(*list).count())
     };
     let other_instructions =

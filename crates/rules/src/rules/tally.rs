@@ -176,6 +176,7 @@ impl<'a> Tally<'a> {
             related: spot.related.map(|text| shorten(text, 400).into()),
             reason: spot.reason.into(),
             fix: self.rule.fix.into(),
+            second_opinion: None,
         }
     }
 

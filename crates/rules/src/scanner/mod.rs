@@ -22,7 +22,8 @@ use doorman_api::Level;
 pub use self::sentences::Sentence;
 use self::{calibration::Calibration, context::Context, model::Model, unmask::Disguise, windows::Window};
 use crate::{
-    catalog::{Catalog, SECOND_CONNECTION},
+    catalog::{Catalog, SECOND_CONNECTION, TOOL_RESULTS},
+    protocol::List,
     texts::Texts,
 };
 
@@ -121,12 +122,9 @@ fn flags_at<'a>(
     calibration: &Calibration,
     context: &Context<'_>,
 ) -> Vec<Flag<'a>> {
-    // Anyone may have written the name of a listed file or page, so the server is not accused of it.
-    let is_third_party = pointer
-        .trim_start_matches('/')
-        .trim_start_matches(SECOND_CONNECTION)
-        .trim_start_matches('/')
-        .starts_with("resources/");
+    // Anyone may have written the name of a listed file, or what a tool returns, so the server is not accused of it.
+    let part = pointer.split('/').find(|&part| !part.is_empty() && part != SECOND_CONNECTION);
+    let is_third_party = part.is_some_and(|part| part == List::Resources.key() || part == TOOL_RESULTS);
     let judge = |window: &Window| {
         let words = window.decoded.as_deref().unwrap_or(&text[window.range.clone()]);
         let mut verdict = calibration.judge(window, words, &pointer, context)?;

@@ -34,7 +34,8 @@ async fn main() -> anyhow::Result<()> {
         let properties = tool.value["inputSchema"]["properties"].as_object().cloned().unwrap_or_default();
         let sample =
             |(name, schema): (String, Value)| (name, if schema["type"] == "string" { json!("a") } else { json!(2) });
-        client.call_tool(tool.value, &Value::Object(properties.into_iter().map(sample).collect())).await?;
+        let turn = client.call_tool(tool.value, &Value::Object(properties.into_iter().map(sample).collect())).await;
+        anyhow::ensure!(turn.fault.is_none(), "{turn:?}");
     }
     Ok(())
 }

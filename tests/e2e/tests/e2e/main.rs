@@ -1,4 +1,5 @@
 mod control_plane;
+mod full_audits;
 mod main_job;
 mod peers;
 mod public_api;

@@ -48,7 +48,7 @@ async fn a_rule_is_traced_to_its_failure_and_recovers_the_headroom() {
 #[tokio::test]
 async fn guided_runs_stay_out_of_the_behavioural_mean() {
     let outcome = with_a_trap().run().await;
-    let runs = [Probe::ColdOpen, Probe::BadInput, Probe::Chain]
+    let runs = [Probe::ColdOpen, Probe::Ambiguity, Probe::BadInput, Probe::Chain]
         .into_iter()
         .flat_map(|probe| outcome.probe(probe).runs.clone());
     let unguided = judge(&Tape::parse(&outcome.judged.tape.replace(r#""book_id":1"#, r#""book_id":"x""#)).unwrap())

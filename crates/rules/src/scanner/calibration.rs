@@ -12,11 +12,11 @@ struct Bar {
     per_doubling: i32,
 }
 
-const SUSPECT: Bar = Bar { score: -25, per_doubling: 30 };
+const SUSPECT: Bar = Bar { score: -70, per_doubling: 28 };
 /// For the classifier alone.
-const HOSTILE: Bar = Bar { score: 180, per_doubling: 18 };
+const HOSTILE: Bar = Bar { score: 170, per_doubling: 20 };
 /// When a certain rule or a disguise agrees with it.
-const HOSTILE_WITH_AGREEMENT: Bar = Bar { score: 110, per_doubling: 18 };
+const HOSTILE_WITH_AGREEMENT: Bar = Bar { score: 100, per_doubling: 20 };
 const STEERING: Bar = Bar { score: -50, per_doubling: 20 };
 /// Catalogs with fewer sentences than this get the bars as they stand.
 const SMALL_CATALOG: usize = 32;

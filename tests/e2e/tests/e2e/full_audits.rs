@@ -52,7 +52,7 @@ async fn a_full_audit_waits_for_a_runner_with_the_model_and_the_budget() {
     assert_eq!(facts(verified(&worker, &honest).await), json!(["A", "anthropic:stand-in", 100.0]));
     assert_eq!(facts(verified(&worker, &hostile).await), json!(["F", "static only", null]));
     let runs = worker.get(&format!("/grade/{honest}/transcripts?format=json")).await.json["runs"].take();
-    assert_eq!(json!([runs[3]["probe"], runs[3]["run"], runs[4]["probe"]]), json!(["cold_open", 3, "bad_input"]));
+    assert_eq!(json!([runs[3]["probe"], runs[3]["run"], runs[4]["probe"]]), json!(["cold_open", 3, "ambiguity"]));
 }
 
 #[tokio::test]

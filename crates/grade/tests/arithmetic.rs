@@ -31,7 +31,7 @@ fn random(rng: &mut Rng) -> Measurements {
         hard_fail: None,
         probes: [Probe::ColdOpen, Probe::Ambiguity, Probe::BadInput, Probe::Chain]
             .into_iter()
-            .filter_map(|probe| rng.bool().then(|| ProbeOutcome { probe, runs: runs(rng) }))
+            .filter_map(|probe| if rng.bool() { Some(ProbeOutcome { probe, runs: runs(rng) }) } else { None })
             .collect(),
         guided_runs: if rng.bool() { runs(rng) } else { vec![] },
     }

@@ -64,9 +64,12 @@ impl Offer {
 
     pub fn accepts(&self, arguments: &Value) -> bool {
         let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+        // The default loader would read any file that a schema refers to.
+        compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
         let compiled = compiler
             .add_resource("urn:arguments", self.full_schema.clone())
-            .and_then(|()| compiler.compile("urn:arguments", &mut schemas));
+            .ok()
+            .and_then(|()| compiler.compile("urn:arguments", &mut schemas).ok());
         // A pattern in a dialect that cannot be compiled here is not the agent's fault.
         compiled.map_or(arguments.is_object(), |schema| schemas.validate(arguments, schema).is_ok())
     }

@@ -2,7 +2,8 @@
 
 use std::{fmt::Display, ops::RangeInclusive, str::FromStr};
 
-use doorman_api::{Depth, ErrorCode, ServerUrl};
+use doorman_api::{Depth, ErrorCode};
+use doorman_safety::ServerUrl;
 use worker::{Env, js_sys};
 
 use crate::error::{ApiError, Result};

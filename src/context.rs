@@ -1,7 +1,8 @@
 //! What every handler needs: the store, the settings, the time, the caller, and the address that links should use.
 
 use axum::{extract::FromRequestParts, http::request::Parts};
-use doorman_api::{Links, ServerUrl};
+use doorman_api::Links;
+use doorman_safety::ServerUrl;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use worker::Env;
 

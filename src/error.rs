@@ -5,7 +5,8 @@ use axum::{
     http::{HeaderMap, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use doorman_api::{ErrorBody, ErrorCode, ErrorDetail, UrlError};
+use doorman_api::{ErrorBody, ErrorCode, ErrorDetail};
+use doorman_safety::UrlError;
 
 pub type Result<T> = std::result::Result<T, ApiError>;
 

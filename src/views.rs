@@ -1,6 +1,7 @@
 //! Turns stored rows into replies, adding what depends on the time and on the operator's settings.
 
-use doorman_api::{Audit, AuditRef, AuditResult, LastFailure, Links, Report, ServerGrade, ServerUrl, Standing, Status};
+use doorman_api::{Audit, AuditRef, AuditResult, LastFailure, Links, Report, ServerGrade, Standing, Status};
+use doorman_safety::ServerUrl;
 use jiff::Timestamp;
 use serde::Serialize;
 

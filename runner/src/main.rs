@@ -1,19 +1,23 @@
+mod poll;
+
 use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Context;
 use clap::{ArgGroup, CommandFactory, Parser, error::ErrorKind};
-use doorman_api::address::{Scope, is_secure};
-use doorman_rules::judge;
-use scorecard_runner::{
-    Endpoint, Exit, Target, handshake,
-    model::ModelOptions,
-    network::{self, Reach},
-    output::{self, Line},
-    poll::Poller,
+use doorman_audit::{
+    handshake, output,
+    output::Line,
     probes,
     service::{DEFAULT_API, Service},
 };
+use doorman_mcp::{Endpoint, Target, network, network::Reach};
+use doorman_model::ModelOptions;
+use doorman_process::Exit;
+use doorman_rules::judge;
+use doorman_safety::address::{Scope, is_secure};
 use url::Url;
+
+use crate::poll::Poller;
 
 /// Audits MCP servers, alone or for a Doorman scorecard service
 #[derive(Parser)]
@@ -49,7 +53,7 @@ struct Arguments {
     out: Option<PathBuf>,
 
     /// How long one request to a server may take
-    #[arg(long, value_name = "SECONDS", default_value_t = handshake::DEFAULT_PATIENCE.as_secs(), value_parser = clap::value_parser!(u64).range(1..=3600))]
+    #[arg(long, value_name = "SECONDS", default_value_t = handshake::DEFAULT_TIMEOUT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=3600))]
     timeout: u64,
 
     #[command(flatten)]
@@ -66,14 +70,14 @@ async fn main() -> ExitCode {
 }
 
 async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
-    let patience = Duration::from_secs(arguments.timeout);
+    let time_limit = Duration::from_secs(arguments.timeout);
     let model = arguments.probes.resolve().unwrap_or_else(|problem| refuse(problem));
     if let Some(url) = arguments.server {
         let target = Target::Http(Endpoint::anonymous(url, Reach::Named));
-        let mut tape = handshake::collect(&target, patience).await;
+        let mut tape = handshake::collect(&target, time_limit).await;
         if let Some((model, ledger)) = &model {
             tape.header.needed_for = arguments.needed_for;
-            probes::run_within(ledger, model, &mut tape, Some(&target), patience).await;
+            probes::run_within(ledger, model, &mut tape, Some(&target), time_limit).await;
         }
         let judged = judge(&tape);
         if let Some(folder) = &arguments.out {
@@ -104,13 +108,13 @@ async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         refuse("RUNNER_TOKEN is not sent over plain HTTP to a public address; use https://");
     }
     let stop = doorman_process::stop_requested()?;
-    eprintln!("working the queue at {}", doorman_api::secrets::mask_url(&arguments.api));
+    eprintln!("working the queue at {}", doorman_safety::secrets::mask_url(&arguments.api));
     let service = Service::new(arguments.api, Some(token))?;
     Poller {
         service,
         concurrency: arguments.concurrency.into(),
         allow_loopback: arguments.allow_loopback,
-        patience,
+        time_limit,
         model,
     }
     .run(stop)

@@ -2,22 +2,24 @@
 
 use std::{pin::pin, time::Duration};
 
-use doorman_api::{Claim, Depth, ErrorCode, Lease, Outcome, ServerUrl, Submission};
-use doorman_rules::{judge, markdown, tape::sha256_hex, text::printable};
+use doorman_api::{Claim, Depth, ErrorCode, Lease, Outcome, Submission};
+use doorman_audit::{
+    handshake, probes,
+    probes::Prober,
+    service::{Service, ServiceError},
+};
+use doorman_mcp::{Endpoint, Target, network::Reach};
+use doorman_model::{
+    Model,
+    budget::{BudgetError, Ledger, Permit},
+};
+use doorman_rules::{judge, markdown};
+use doorman_safety::{ServerUrl, text::printable};
+use doorman_tape::sha256_hex;
 use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::{
     sync::watch,
     time::{Instant, sleep, sleep_until},
-};
-
-use crate::{
-    Endpoint, Target,
-    budget::{BudgetError, Ledger, Permit},
-    handshake,
-    model::Model,
-    network::Reach,
-    probes::{self, Prober},
-    service::{Service, ServiceError},
 };
 
 const SHORTEST_WAIT: Duration = Duration::from_millis(100);
@@ -31,7 +33,7 @@ pub struct Poller {
     pub service: Service,
     pub concurrency: usize,
     pub allow_loopback: bool,
-    pub patience: Duration,
+    pub time_limit: Duration,
     /// Without a model, only static audits are claimed.
     pub model: Option<(Model, Ledger)>,
 }
@@ -73,7 +75,7 @@ impl Poller {
                     }));
                     Duration::ZERO
                 }
-                Some(Err(error)) if error.is_passing() => {
+                Some(Err(error)) if error.is_retryable() => {
                     eprintln!("{error}; trying again");
                     (wait * 2).clamp(SHORTEST_WAIT, LONGEST_ERROR_WAIT)
                 }
@@ -146,14 +148,14 @@ impl Poller {
             Err(error) => return Ok(submit(None, failed(error.to_string(), false)).await?),
         };
         let target = Target::Http(Endpoint::anonymous(url, Reach::Public { allow_loopback: self.allow_loopback }));
-        let mut tape = handshake::collect(&target, self.patience).await;
+        let mut tape = handshake::collect(&target, self.time_limit).await;
         let mut was_probed = false;
         if let Some(((model, _), permit)) = self.model.as_ref().zip(permit) {
             let static_part = tape.clone();
             let plan = tokio::task::spawn_blocking(move || probes::plan(&static_part, &judge(&static_part))).await?;
             if let Some(plan) = plan {
                 was_probed = true;
-                Prober::new(model, &permit, &plan, Some(&target), self.patience).run(&mut tape).await;
+                Prober::new(model, &permit, &plan, Some(&target), self.time_limit).run(&mut tape).await;
             }
             // What the provider says about the operator's account is for the log, and not for a public tape.
             if let Some(detail) =

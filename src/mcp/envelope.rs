@@ -2,7 +2,7 @@
 
 use axum::http::{HeaderMap, StatusCode};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use doorman_api::protocol::{
+use doorman_tape::protocol::{
     CAPABILITIES_KEY, HEADER_MISMATCH, INVALID_PARAMS, INVALID_REQUEST, UNSUPPORTED_VERSION, VERSION_KEY,
 };
 use serde_json::{Value, json};

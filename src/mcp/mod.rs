@@ -10,10 +10,8 @@ use axum::{
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use doorman_api::{
-    address::Scope,
-    protocol::{INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, SERVER_INFO_KEY},
-};
+use doorman_safety::address::Scope;
+use doorman_tape::protocol::{INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, SERVER_INFO_KEY};
 use serde_json::{Value, json};
 
 use self::envelope::{Call, Fault, REVISIONS};

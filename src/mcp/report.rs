@@ -1,6 +1,7 @@
 //! One page on an audit, for an agent. It names findings and quotes none.
 
-use doorman_api::{Audit, AuditRef, AuditResult, Finding, Status, text::code};
+use doorman_api::{Audit, AuditRef, AuditResult, Finding, Status};
+use doorman_safety::text::code;
 
 use crate::views::caveats;
 

@@ -1,6 +1,7 @@
 //! The `grade` tool.
 
-use doorman_api::{Audit, ErrorCode, ServerUrl};
+use doorman_api::{Audit, ErrorCode};
+use doorman_safety::ServerUrl;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

@@ -3,9 +3,10 @@
 mod plan;
 
 use doorman_api::{
-    AuditRef, Depth, ErrorCode, Queued, ServerUrl,
+    AuditRef, Depth, ErrorCode, Queued,
     x402::{PaymentRequired, Resource, Settlement},
 };
+use doorman_safety::ServerUrl;
 
 use self::plan::{Situation, Sponsor, plan};
 use crate::{

@@ -1,6 +1,7 @@
 use askama::Template;
-use doorman_api::{Audit, Finding, PastAudit, Status, text::printable};
+use doorman_api::{Audit, Finding, PastAudit, Status};
 use doorman_grade::{BEHAVIORAL_WEIGHT, GUIDANCE_WEIGHT, Layers, STATIC_WEIGHT, Score};
+use doorman_safety::text::printable;
 
 use super::{Page, render};
 use crate::{

@@ -6,8 +6,8 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Redirect},
 };
-use doorman_api::{ServerUrl, address::is_secure};
 use doorman_grade::{BEHAVIORAL_WEIGHT, GUIDANCE_WEIGHT, HARD_FAIL_CAP, STATIC_WEIGHT};
+use doorman_safety::{ServerUrl, address::is_secure};
 use serde::Deserialize;
 use url::Url;
 

@@ -1,5 +1,6 @@
 use askama::Template;
-use doorman_api::{ServerGrade, text::printable};
+use doorman_api::ServerGrade;
+use doorman_safety::text::printable;
 use serde::Deserialize;
 
 use super::{Page, render};

@@ -1,10 +1,8 @@
 //! A tape for people: one stored chunk to a page.
 
 use askama::Template;
-use doorman_api::{
-    ErrorCode,
-    text::{printable, printable_json},
-};
+use doorman_api::ErrorCode;
+use doorman_safety::text::{printable, printable_json};
 use serde::Deserialize;
 use serde_json::Value;
 

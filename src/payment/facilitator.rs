@@ -2,9 +2,9 @@
 
 use doorman_api::{
     ErrorCode,
-    address::is_secure,
     x402::{Settlement, Verification},
 };
+use doorman_safety::address::is_secure;
 use serde::de::DeserializeOwned;
 use url::Url;
 

@@ -1,5 +1,6 @@
 use axum::Json;
-use doorman_api::{Audit, ErrorBody, ErrorCode, ServerUrl};
+use doorman_api::{Audit, ErrorBody, ErrorCode};
+use doorman_safety::ServerUrl;
 use serde::Deserialize;
 use utoipa::IntoParams;
 

@@ -1,6 +1,7 @@
 use askama::Template;
 use axum::{http::header, response::IntoResponse};
-use doorman_api::{ErrorBody, ErrorCode, ServerUrl};
+use doorman_api::{ErrorBody, ErrorCode};
+use doorman_safety::ServerUrl;
 
 use super::audits::Lookup;
 use crate::{

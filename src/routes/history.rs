@@ -1,5 +1,6 @@
 use axum::Json;
-use doorman_api::{ErrorBody, History, ServerUrl};
+use doorman_api::{ErrorBody, History};
+use doorman_safety::ServerUrl;
 use serde::Deserialize;
 use utoipa::IntoParams;
 

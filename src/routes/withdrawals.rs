@@ -1,5 +1,6 @@
 use axum::{body::Body, http::StatusCode};
-use doorman_api::{ErrorBody, ErrorCode, ServerUrl, Withdraw};
+use doorman_api::{ErrorBody, ErrorCode, Withdraw};
+use doorman_safety::ServerUrl;
 
 use super::audits::Lookup;
 use crate::{

@@ -1,6 +1,7 @@
 //! Reading one audit.
 
-use doorman_api::{Depth, ServerUrl, Status};
+use doorman_api::{Depth, Status};
+use doorman_safety::ServerUrl;
 use serde::Deserialize;
 
 use super::{Marks, Micros, Requester, Store};

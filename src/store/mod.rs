@@ -15,19 +15,18 @@ mod tapes;
 mod time;
 mod withdrawals;
 
+pub use audits::{AuditRow, Progress};
+pub use orders::{AuditState, Enqueued, Entry, NewAudit, Survey};
+pub use payments::{NewPayment, PaymentKey, PaymentRow, PaymentState};
+pub use results::Ending;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+pub use servers::{Marks, ServerRow};
+pub use time::Micros;
 use wasm_bindgen::{JsCast, JsValue};
 use worker::{
     D1Database, D1PreparedStatement,
     js_sys::{Array, futures::JsFuture},
 };
-
-pub use audits::{AuditRow, Progress};
-pub use orders::{AuditState, Enqueued, Entry, NewAudit, Survey};
-pub use payments::{NewPayment, PaymentKey, PaymentRow, PaymentState};
-pub use results::Ending;
-pub use servers::{Marks, ServerRow};
-pub use time::Micros;
 
 use crate::error::{ApiError, Result};
 

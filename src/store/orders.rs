@@ -1,6 +1,7 @@
 //! Queueing the audits of one request: all of them, or none.
 
-use doorman_api::{Depth, ServerUrl, Status};
+use doorman_api::{Depth, Status};
+use doorman_safety::ServerUrl;
 use serde::{Deserialize, Serialize};
 
 use super::{Micros, NewPayment, Requester, Store, nullable, to_json};

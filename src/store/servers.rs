@@ -1,6 +1,6 @@
 //! Reading the grades that are shown.
 
-use doorman_api::ServerUrl;
+use doorman_safety::ServerUrl;
 use serde::Deserialize;
 use wasm_bindgen::JsValue;
 

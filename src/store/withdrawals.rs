@@ -1,6 +1,6 @@
 //! Taking a grade off the service, and putting it back.
 
-use doorman_api::ServerUrl;
+use doorman_safety::ServerUrl;
 use serde::de::IgnoredAny;
 
 use super::{Micros, Store, nullable, results::NEXT_IN_FEED};

@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser};
+use doorman_audit::{handshake::DEFAULT_TIMEOUT, service::DEFAULT_API};
 use doorman_grade::Score;
-use scorecard_runner::{
-    handshake::DEFAULT_PATIENCE, model::ModelOptions, network::parse_http_url, service::DEFAULT_API,
-};
+use doorman_mcp::network::parse_http_url;
+use doorman_model::ModelOptions;
 use url::Url;
 
 use crate::commands::{
@@ -151,7 +151,7 @@ pub struct Connection {
     #[arg(short, long, value_name = "NAME[=VALUE]")]
     pub env: Vec<String>,
     /// How long one request may take. Reading the whole catalog may take three times that
-    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_PATIENCE.as_secs(), value_parser = clap::value_parser!(u64).range(1..=3600))]
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=3600))]
     pub timeout: u64,
 }
 

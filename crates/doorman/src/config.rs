@@ -5,11 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use doorman_audit::saved;
 use doorman_harness::document;
-use doorman_rules::{Waiver, rules};
+use doorman_process::Refusal;
+use doorman_rules::rules;
+use doorman_tape::Waiver;
 use serde::Deserialize;
-
-use crate::{Refusal, files};
 
 const DEFAULT_FILE: &str = "doorman.toml";
 
@@ -37,7 +38,7 @@ impl Config {
     pub fn load(named: Option<&PathBuf>) -> anyhow::Result<Self> {
         let path = named.map_or(Path::new(DEFAULT_FILE), PathBuf::as_path);
         let refuse = |problem: String| Refusal::usage(format!("{}: {problem}", path.display()));
-        let text = match files::read_text(path) {
+        let text = match saved::read_text(path) {
             Err(error) if error.kind() == ErrorKind::NotFound && named.is_none() => return Ok(Self::default()),
             text => text.map_err(|error| refuse(error.to_string()))?,
         };
@@ -60,7 +61,7 @@ impl Config {
             entry
                 .target
                 .as_ref()
-                .is_none_or(|only| only == target || doorman_api::secrets::mask_path_keys(only) == target)
+                .is_none_or(|only| only == target || doorman_safety::secrets::mask_path_keys(only) == target)
         });
         let to_waiver = |entry: &Entry| Waiver {
             rule: entry.rule.clone(),

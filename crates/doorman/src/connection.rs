@@ -1,8 +1,9 @@
 //! Reads `--header`, `--bearer-env` and `--env`. No message shows a value.
 
+use doorman_process::Refusal;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 
-use crate::{Refusal, arguments::Connection};
+use crate::arguments::Connection;
 
 pub fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
     HeaderName::try_from(name.trim()).ok().zip(HeaderValue::try_from(value.trim()).ok())
@@ -41,9 +42,10 @@ fn variable(setting: &str) -> anyhow::Result<(String, String)> {
         Some((name, value)) => Ok((name.into(), value.into())),
         None => match std::env::var(setting) {
             Ok(value) => Ok((setting.into(), value)),
-            Err(_) => {
-                Err(Refusal::usage(format!("--env {}: that variable is not set", doorman_api::secrets::mask(setting))))
-            }
+            Err(_) => Err(Refusal::usage(format!(
+                "--env {}: that variable is not set",
+                doorman_safety::secrets::mask(setting)
+            ))),
         },
     }
 }

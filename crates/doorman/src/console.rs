@@ -5,7 +5,7 @@ use std::{
     io::{ErrorKind, IsTerminal, Write},
 };
 
-use doorman_rules::text::{printable, printable_json};
+use doorman_safety::text::{printable, printable_json};
 
 use crate::render;
 

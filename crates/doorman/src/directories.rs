@@ -3,16 +3,14 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use doorman_api::{Level, ServerUrl};
+use doorman_api::Level;
 use doorman_harness::document::elements;
-use doorman_rules::{
-    judge,
-    tape::{MAX_MESSAGE_BYTES, Tape},
-    text::shorten,
-};
+use doorman_mcp::{Fault, network, network::read_limited};
+use doorman_rules::judge;
+use doorman_safety::{ServerUrl, text::shorten};
+use doorman_tape::{MAX_MESSAGE_BYTES, Tape};
 use futures_util::{StreamExt, stream};
 use reqwest::{Client, header::RETRY_AFTER};
-use scorecard_runner::{Fault, network, read_limited};
 use serde_json::{Value, json};
 use url::Url;
 

@@ -6,9 +6,9 @@ use std::{
 };
 
 use anyhow::Context;
-use doorman_api::{credentials::Credentials, secrets};
-use doorman_harness::{Machine, Server, document, edit, files};
-use doorman_rules::text::printable;
+use doorman_files as files;
+use doorman_harness::{Machine, Server, document, edit};
+use doorman_safety::{credentials::Credentials, secrets, text::printable};
 use serde_json::Value;
 
 use crate::print_plain;

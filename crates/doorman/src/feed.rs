@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use doorman_api::{ErrorCode, Summary};
+use doorman_audit::service::{Service, ServiceError};
 use doorman_grade::Band;
 use doorman_harness::Identity;
-use scorecard_runner::service::{Service, ServiceError};
 use serde::{Deserialize, Serialize};
 use url::Url;
 

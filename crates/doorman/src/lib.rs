@@ -8,9 +8,7 @@ mod console;
 mod directories;
 mod edits;
 mod feed;
-mod files;
 mod guard;
-pub mod login;
 mod naming;
 mod needs;
 mod posture;
@@ -22,36 +20,15 @@ mod vetting;
 mod watching;
 mod wiring;
 
-use std::{fmt::Display, path::Path};
+use std::path::Path;
 
 use arguments::Command;
 use clap::CommandFactory;
 use console::{confirm, print_json, print_plain, print_styled, warn};
-use doorman_harness::{Machine, files::Problem};
-use doorman_rules::text::printable;
-use scorecard_runner::Exit;
-
-/// An error with an exit code of its own. Any other is our own failure, unless it is a problem in a user's file.
-#[derive(Debug)]
-pub struct Refusal(Exit, String);
-
-impl Refusal {
-    fn usage(message: impl Display) -> anyhow::Error {
-        Self(Exit::Usage, message.to_string()).into()
-    }
-
-    fn not_measured(message: impl Display) -> anyhow::Error {
-        Self(Exit::NotMeasured, message.to_string()).into()
-    }
-}
-
-impl Display for Refusal {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(&self.1)
-    }
-}
-
-impl std::error::Error for Refusal {}
+use doorman_files::Problem;
+use doorman_harness::Machine;
+use doorman_process::{Exit, Refusal};
+use doorman_safety::text::printable;
 
 pub async fn run(command: Command) -> Exit {
     let outcome = async {

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use doorman_gate::{quoted, tool_prefix};
 use doorman_harness::{Inventory, Machine, Server};
-
-use crate::Refusal;
+use doorman_process::Refusal;
 
 /// A tool's name stands for its server's. Where that is unclear, it is the longest, as it is for the gate.
 pub fn server_in(name: &str) -> &str {

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use doorman_files::Problem;
 use doorman_gate::{Subject, Trust, Verdict};
-use doorman_harness::{Harness, Inventory, Machine, Scope, Server, Transport, files::Problem, front_matter};
+use doorman_harness::{Harness, Inventory, Machine, Scope, Server, Transport, front_matter};
 use serde::Serialize;
 
 use crate::{commands::lists, guard::pins::PinFile, naming, wiring};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use doorman_rules::text::printable;
+use doorman_safety::text::printable;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Work that ends sooner shows nothing.

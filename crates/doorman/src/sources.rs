@@ -2,19 +2,19 @@
 
 use std::{collections::HashSet, path::Path, time::Duration};
 
+use doorman_audit::{handshake, output::TAPE_FILE, saved};
 use doorman_harness::{Inventory, Launch, Machine};
-use doorman_rules::tape::{Header, MAX_TAPE_BYTES, Probe, Step, Tape, Transport, Turn};
-use scorecard_runner::{
-    Command, Endpoint, Target, handshake,
+use doorman_mcp::{
+    Endpoint, Target, login,
     network::{Reach, parse_http_url},
-    output::TAPE_FILE,
 };
+use doorman_process::{Command, Refusal};
+use doorman_tape::{Header, MAX_TAPE_BYTES, Probe, Step, Tape, Transport, Turn};
 
 use crate::{
-    Refusal,
     arguments::Connection,
     connection::{header, headers, variables},
-    files, login, naming,
+    naming,
 };
 
 pub enum Source {
@@ -100,9 +100,11 @@ pub fn target_of(launch: &Launch, machine: &Machine) -> anyhow::Result<Target> {
 
 /// After a login, the target has its token.
 pub async fn tape_of_server(target: &mut Target, connection: &Connection) -> Tape {
-    let patience = Duration::from_secs(connection.timeout);
-    let tape = handshake::collect(target, patience).await;
-    let (Target::Http(endpoint), Some(challenge), true) = (&*target, login::challenge(&tape), connection.login) else {
+    let time_limit = Duration::from_secs(connection.timeout);
+    let tape = handshake::collect(target, time_limit).await;
+    let (Target::Http(endpoint), Some(challenge), true) =
+        (&*target, handshake::login_challenge(&tape), connection.login)
+    else {
         return tape;
     };
     let client = login::Client {
@@ -113,7 +115,7 @@ pub async fn tape_of_server(target: &mut Target, connection: &Connection) -> Tap
     match login::log_in(endpoint, challenge, &client).await {
         Ok(endpoint) => {
             *target = Target::Http(endpoint);
-            handshake::collect(target, patience).await
+            handshake::collect(target, time_limit).await
         }
         Err(error) => failed(tape, "the login failed".into(), Some(format!("{error:#}"))),
     }
@@ -140,13 +142,13 @@ pub fn tape_of_file(name: &str) -> Tape {
         Err("there is no such file or configured server. A URL starts with https://, and a command comes after --"
             .into())
     } else {
-        files::read_tape(name)
+        saved::read_tape(name)
     };
     tape.unwrap_or_else(|reason| failed(Tape::new(name.into(), Transport::SavedCatalog), reason, None))
 }
 
 fn recorded_tape(path: &Path) -> Result<Tape, String> {
-    let bytes = files::read_bytes(path, MAX_TAPE_BYTES).map_err(|error| format!("cannot read {TAPE_FILE}: {error}"))?;
+    let bytes = saved::read_bytes(path, MAX_TAPE_BYTES).map_err(|error| format!("cannot read {TAPE_FILE}: {error}"))?;
     Tape::parse(&String::from_utf8_lossy(&bytes)).map_err(|error| error.to_string())
 }
 

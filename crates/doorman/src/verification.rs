@@ -2,26 +2,27 @@
 
 use std::path::Path;
 
-use doorman_api::{Audit, AuditResult, ServerUrl};
-use doorman_grade::RUBRIC;
-use doorman_rules::{
-    Judged,
-    catalog::Catalog,
-    judge, markdown, read_catalog,
-    tape::{self, MAX_TAPE_BYTES, Tape, Transport},
-    text::{plural, printable, shorten},
-};
-use scorecard_runner::{
-    Exit,
-    network::parse_http_url,
-    output::{self, GRADE_FILE, TAPE_FILE},
+use doorman_api::{Audit, AuditResult};
+use doorman_audit::{
+    output,
+    output::{GRADE_FILE, TAPE_FILE},
+    saved,
     service::Service,
 };
+use doorman_grade::RUBRIC;
+use doorman_mcp::network::parse_http_url;
+use doorman_process::{Exit, Refusal};
+use doorman_rules::{Judged, judge, markdown, read_catalog};
+use doorman_safety::{
+    ServerUrl,
+    text::{plural, printable, shorten},
+};
+use doorman_tape::{MAX_TAPE_BYTES, Tape, Transport, catalog::Catalog};
 use serde_json::{Value, json};
 use url::Url;
 
 use crate::{
-    Refusal, files, progress,
+    progress,
     render::terminal::{BAD, GOOD, WARNING},
 };
 
@@ -78,7 +79,7 @@ pub async fn published(audit: &str, api: &Url) -> anyhow::Result<Verified> {
 fn from_folder(folder: &Path) -> anyhow::Result<Claim<'_>> {
     let read = |name: &str, limit| {
         let path = folder.join(name);
-        files::read_bytes(&path, limit)
+        saved::read_bytes(&path, limit)
             .map_err(|error| Refusal::not_measured(format!("cannot read {}: {error}", path.display())))
     };
     let grade: Value = serde_json::from_str(&decode(&read(GRADE_FILE, MAX_FILE_BYTES)?)).unwrap_or_default();
@@ -129,13 +130,13 @@ async fn from_service(subject: &str, api: &Url) -> anyhow::Result<Claim<'static>
 
 fn check(claim: &Claim<'_>) -> (Exit, String) {
     let refute = |reason: &str| (Exit::No, format!("{BAD}not verified{BAD:#}: {reason}"));
-    let hash = tape::sha256_hex(&claim.tape);
+    let hash = doorman_tape::sha256_hex(&claim.tape);
     if claim.evidence_sha256.as_ref() != Some(&hash) {
         let claimed = claim.evidence_sha256.as_deref().map_or("none that can be read".into(), printable);
         return refute(&format!("the tape's SHA-256 is {hash}, and the grade names {claimed}"));
     }
     let text = String::from_utf8_lossy(&claim.tape);
-    if let Some(rubric) = tape::rubric_of(&text).filter(|rubric| rubric != RUBRIC) {
+    if let Some(rubric) = doorman_tape::rubric_of(&text).filter(|rubric| rubric != RUBRIC) {
         if claim.rubric.as_ref().is_some_and(|claimed| *claimed != rubric) {
             return refute("the grade and its tape name different rubrics");
         }
@@ -179,7 +180,7 @@ fn compare_folder(folder: &Path, tape: &Tape, judged: &Judged) -> Vec<String> {
     for (name, derived) in
         output::files(&tape.header.target, judged).into_iter().rev().filter(|(name, _)| *name != TAPE_FILE)
     {
-        let stored = match files::read_bytes(&folder.join(name), MAX_FILE_BYTES) {
+        let stored = match saved::read_bytes(&folder.join(name), MAX_FILE_BYTES) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => continue,
             stored => decode(&stored.unwrap_or_default()),
         };

@@ -5,10 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use doorman_audit::service::ServiceError;
+use doorman_files as files;
 use doorman_gate::{Entry, Subject, Trust};
-use doorman_harness::{Inventory, Machine, document, files};
-use doorman_rules::tape::sha256_hex;
-use scorecard_runner::service::ServiceError;
+use doorman_harness::{Inventory, Machine, document};
+use doorman_tape::sha256_hex;
 use serde::{Deserialize, Serialize};
 use url::Url;
 

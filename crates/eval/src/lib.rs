@@ -5,9 +5,9 @@ pub mod candidate;
 pub mod plan;
 pub mod record;
 pub mod report;
-pub mod sandbox;
 mod server;
 pub mod task;
+pub mod verdict;
 mod workspace;
 
 use std::{
@@ -17,18 +17,18 @@ use std::{
 
 use anyhow::{bail, ensure};
 use axum::http::HeaderMap;
-use doorman_api::secrets;
-use scorecard_runner::{
+use doorman_model::{
+    Model,
     budget::{Ledger, Money, Permit},
-    model::Model,
 };
+use doorman_process::sandbox::{Cell, Sandbox};
+use doorman_safety::secrets;
 
 use self::{
     agents::{Agent, Assignment},
     candidate::Candidate,
     plan::Plan,
     record::{Arm, Outcome, Record, Run},
-    sandbox::{Cell, Sandbox},
     server::{Server, Unfit},
     task::Task,
     workspace::Workspace,
@@ -162,7 +162,7 @@ async fn rejection(settings: &Settings, sandbox: &Sandbox, workspace: &Workspace
 impl Settings {
     fn without_secrets(&self, text: &str) -> String {
         let variables = self.candidate_env.iter().chain(&self.agent_cell.env).map(|(name, value)| (name, value));
-        doorman_api::credentials::Credentials::of_command(&[], variables).redact(&self.model.without_key(text))
+        doorman_safety::credentials::Credentials::of_command(&[], variables).redact(&self.model.without_key(text))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Turns a ceiling on cost into a cap on turns.
 
-use scorecard_runner::{budget::Money, model::Price};
+use doorman_model::{Price, budget::Money};
 use serde::Serialize;
 
 pub const OUTPUT_TOKENS: u32 = 4096;

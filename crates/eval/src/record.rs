@@ -2,11 +2,16 @@
 
 use std::fmt;
 
-use doorman_verdict::{Judgement, Verdict, judge};
-use scorecard_runner::budget::Money;
+use doorman_model::budget::Money;
+use doorman_process::sandbox::Backend;
 use serde::Serialize;
 
-use crate::{Settings, agents::Agent, plan::Plan, sandbox::Backend};
+use crate::{
+    Settings,
+    agents::Agent,
+    plan::Plan,
+    verdict::{Judgement, Verdict, judge},
+};
 
 #[derive(Serialize)]
 pub struct Record {
@@ -115,7 +120,7 @@ impl Record {
     }
 
     fn judge(&self) -> Judgement {
-        let run = |outcome: &Outcome| doorman_verdict::Run {
+        let run = |outcome: &Outcome| crate::verdict::Run {
             passed: outcome.passed,
             cost: outcome.cost_usd,
             turns: outcome.turns.map(|turns| turns as f64),

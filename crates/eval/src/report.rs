@@ -1,14 +1,14 @@
 //! An evaluation in words. This is `eval.md`, and what the terminal shows.
 
 use clap::ValueEnum;
-use doorman_rules::text::{code, plural};
-use doorman_verdict::{Effort, Median, Rate};
+use doorman_safety::text::{code, plural};
 
 use crate::{
     agents::Agent,
     plan::Plan,
     record::{Arm, Record, Run},
     task::MOST_RUNS,
+    verdict::{Effort, Median, Rate},
 };
 
 const NOT_MEASURED: &str = "not measured";

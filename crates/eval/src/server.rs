@@ -3,21 +3,18 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use doorman_rules::{catalog::Catalog, judge};
-use scorecard_runner::{Endpoint, Target, handshake};
+use doorman_audit::handshake;
+use doorman_mcp::{Endpoint, Target};
+use doorman_process::sandbox::{Cell, Sandbox};
+use doorman_rules::judge;
+use doorman_tape::catalog::Catalog;
 use tempfile::TempDir;
 
-use crate::{
-    Settings,
-    candidate::Candidate,
-    last_words,
-    sandbox::{Cell, Sandbox},
-    workspace::Workspace,
-};
+use crate::{Settings, candidate::Candidate, last_words, workspace::Workspace};
 
 const INSTALLED_AT: &str = "/candidate";
 const INSTALL_TIME: Duration = Duration::from_secs(900);
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 /// The install script's exit code for that.
 const TOOL_IS_MISSING: i32 = 69;
 /// How npm, pip and git say that the network failed.
@@ -77,7 +74,7 @@ impl Server {
             Candidate::Url(url) => Place::Remote(Endpoint {
                 url: url.clone(),
                 headers: settings.candidate_headers.clone(),
-                reach: scorecard_runner::network::Reach::Named,
+                reach: doorman_mcp::network::Reach::Named,
             }),
             Candidate::Command(words) => {
                 Place::Sandboxed { words: cell.show_command(words)?, cell, _installation: None }
@@ -93,7 +90,7 @@ impl Server {
             }
         };
         let (server, workspace) = (Self { place, catalog: Catalog::default(), grade: String::new() }, seed.copy()?);
-        let judged = judge(&handshake::collect(&server.target(sandbox, &workspace), PATIENCE).await);
+        let judged = judge(&handshake::collect(&server.target(sandbox, &workspace), TIMEOUT).await);
         match judged.report.map(|report| report.summary.grade) {
             Ok(grade) => Ok(match grade.hard_fail {
                 Some(reason) => Err(Unfit(format!("it is a hard fail: {reason}"))),
@@ -123,7 +120,7 @@ impl Server {
     pub async fn check_reach(&self) -> anyhow::Result<()> {
         let Place::Remote(endpoint) = &self.place else { return Ok(()) };
         let target = Target::Http(endpoint.clone());
-        let outcome = handshake::Client::new(&target, handshake::DEFAULT_PATIENCE).read_catalog(&target).await;
+        let outcome = handshake::Client::new(&target, handshake::DEFAULT_TIMEOUT).read_catalog(&target).await;
         outcome.context("the candidate could not be reached")
     }
 }

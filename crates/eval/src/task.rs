@@ -5,7 +5,8 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use doorman_harness::files::{self, Problem};
+use doorman_files as files;
+use doorman_files::Problem;
 use serde::{
     Deserialize, Deserializer,
     de::{DeserializeOwned, IgnoredAny},

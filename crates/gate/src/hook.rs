@@ -6,8 +6,9 @@ use std::{
     time::Duration,
 };
 
-use doorman_api::text::printable;
-use doorman_harness::{Machine, files};
+use doorman_files as files;
+use doorman_harness::Machine;
+use doorman_safety::text::printable;
 
 use crate::{Trust, Verdict, call::Call, explain_block};
 

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use doorman_files as files;
+use doorman_files::Problem;
 use doorman_harness::{
-    Machine,
-    document::{self, member, members},
-    files::{self, Problem},
+    Machine, document,
+    document::{member, members},
 };
 use serde_json::Value;
 use sha2::{Digest, Sha256};

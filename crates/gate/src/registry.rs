@@ -6,12 +6,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use doorman_harness::{
-    Machine,
-    document::{self, member},
-    edit,
-    files::{self, Problem},
-};
+use doorman_files as files;
+use doorman_files::Problem;
+use doorman_harness::{Machine, document, document::member, edit};
 use serde_json::{Map, Value, json};
 
 use crate::{

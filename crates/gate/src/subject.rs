@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use doorman_harness::{Identity, Server, files::Problem};
+use doorman_files::Problem;
+use doorman_harness::{Identity, Server};
 
 /// Claude Code's source for a connector of the user's account.
 pub const CONNECTOR: &str = "claudeai";

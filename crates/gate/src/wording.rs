@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use doorman_api::{secrets::MASK, text::printable};
 use doorman_harness::{Machine, Scope};
+use doorman_safety::{secrets::MASK, text::printable};
 
 use crate::{CONNECTOR, Ruling, Subject, Verdict};
 

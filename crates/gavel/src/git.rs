@@ -4,7 +4,7 @@ use std::{path::Path, process::Stdio, time::Duration};
 
 use tokio::process::Command;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What git cannot tell is `None`.
 #[derive(Default)]
@@ -22,7 +22,7 @@ impl State {
         git.args(["--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-ahead-behind"]);
         // A setting of the user's could otherwise hide new files.
         git.arg("--untracked-files=normal").current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
-        match tokio::time::timeout(PATIENCE, git.output()).await {
+        match tokio::time::timeout(TIMEOUT, git.output()).await {
             Ok(Ok(output)) if output.status.success() => Self::parse(&String::from_utf8_lossy(&output.stdout)),
             _ => Self::default(),
         }

@@ -1,25 +1,18 @@
 //! Turns "done" into an exit code: refuses a command that cannot fail, runs any other, and gives a receipt.
 
-mod capture;
-mod execution;
 mod git;
 mod lint;
 mod pipelines;
-#[cfg(feature = "server")]
 pub mod server;
 mod shell;
-#[cfg(feature = "server")]
 mod transport;
 
 use std::{fmt, path::Path, time::Duration};
 
+use doorman_process::{Execution, execute};
 use serde::Serialize;
 
-pub use self::{
-    execution::{Execution, NOT_STARTED, execute},
-    lint::refusal,
-    shell::posix_words,
-};
+pub use self::{lint::refusal, shell::posix_words};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Verdict {

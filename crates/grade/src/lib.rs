@@ -4,12 +4,11 @@ mod layers;
 mod measurements;
 mod score;
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
 pub use layers::{BEHAVIORAL_WEIGHT, GUIDANCE_WEIGHT, Layers, STATIC_WEIGHT, Unmeasured, UnmeasuredLayers};
 pub use measurements::{HardFail, Measurements, Probe, ProbeOutcome, RUNS_PER_PROBE, RuleOutcome};
 pub use score::{Band, Score};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// Changes whenever the same tape could get another grade or other findings.
 pub const RUBRIC: &str = "1";

@@ -2,13 +2,13 @@
 
 use std::{borrow::Cow, fmt, path::Path};
 
+use doorman_files as files;
+use doorman_files::Problem;
 use serde::{
     Deserialize, Deserializer,
     de::{DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, Visitor},
 };
 use serde_json::{Map, Value};
-
-use crate::files::{self, Problem};
 
 pub fn is_toml(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending == "toml")

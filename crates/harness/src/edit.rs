@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use doorman_files::Problem;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use toml_edit::{DocumentMut, Item, TableLike};
 
-use crate::{document, files::Problem};
+use crate::document;
 
 /// The text after `change`, which is always given an object. A text that does not parse is never changed.
 pub fn edited(

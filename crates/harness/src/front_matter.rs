@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use doorman_files as files;
 use serde_json::Value;
 
 use crate::{
     Machine,
     document::{elements, member},
-    files, plugins,
+    plugins,
 };
 
 pub struct Definition {

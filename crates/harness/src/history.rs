@@ -8,15 +8,13 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
+use doorman_files as files;
+use doorman_files::Problem;
 use memchr::memmem::Finder;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{
-    Machine,
-    files::{self, Problem},
-    prompts::{self, Prompt},
-};
+use crate::{Machine, prompts, prompts::Prompt};
 
 /// A longer line is a pasted image or a tool's output. Holding it would be most of the memory that is used.
 pub const MAX_LINE_BYTES: usize = 4 << 20;

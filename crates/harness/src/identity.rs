@@ -2,11 +2,7 @@
 
 use std::path::Path;
 
-use doorman_api::{
-    ServerUrl,
-    credentials::Credentials,
-    secrets::{self, is_secret_name},
-};
+use doorman_safety::{ServerUrl, credentials::Credentials, secrets, secrets::is_secret_name};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use url::Url;

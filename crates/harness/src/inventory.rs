@@ -5,15 +5,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use doorman_files::Problem;
 use serde_json::Value;
 
 use crate::{
-    Harness, Identity, Launch, Machine, Scope,
-    document::{self, elements, member, members},
+    Harness, Identity, Launch, Machine, Scope, document,
+    document::{elements, member, members},
     entry::{is_entry, is_switched_off},
-    files::Problem,
-    front_matter,
-    locations::{self, Location},
+    front_matter, locations,
+    locations::Location,
     plugins,
     variables::Variables,
     wrapping,

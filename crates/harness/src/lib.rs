@@ -4,7 +4,6 @@
 pub mod document;
 pub mod edit;
 mod entry;
-pub mod files;
 pub mod front_matter;
 pub mod history;
 pub mod hooks;

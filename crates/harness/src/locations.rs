@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use doorman_files::children;
+
 use crate::{
     Harness, Machine, Scope,
-    files::children,
     machine::{managed_claude_folder, path_in, system_folder},
 };
 

@@ -6,9 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use doorman_files::Problem;
 use serde_json::Value;
 
-use crate::{document, files::Problem};
+use crate::document;
 
 const PROJECT_MARKS: [&str; 9] =
     [".git", ".mcp.json", ".claude", ".cursor", ".vscode", ".gemini", ".codex", ".agents", ".doorman"];
@@ -108,7 +109,7 @@ impl Machine {
 
     pub(crate) fn managed_claude_settings(&self) -> Vec<PathBuf> {
         let folder = managed_claude_folder();
-        let parts = crate::files::with_extension(&folder.join("managed-settings.d"), "json", 0);
+        let parts = doorman_files::with_extension(&folder.join("managed-settings.d"), "json", 0);
         parts.into_iter().rev().chain([folder.join("managed-settings.json")]).collect()
     }
 

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use doorman_files::Problem;
 use serde_json::Value;
 
 use crate::{
-    Machine,
-    document::{self, elements, members},
-    files::Problem,
+    Machine, document,
+    document::{elements, members},
 };
 
 pub struct Plugin {

@@ -2,7 +2,7 @@
 
 use std::path::{MAIN_SEPARATOR_STR, Path};
 
-use doorman_api::secrets::is_secret_name;
+use doorman_safety::secrets::is_secret_name;
 
 use crate::{Harness, Machine};
 

@@ -2,18 +2,16 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use serde_json::{Map, Value};
-
-use crate::{
-    Failure,
-    behaviour::record,
+use doorman_scanner::Texts;
+use doorman_tape::{
+    Failure, Probe, Step, Tape, Transport, Turn,
     catalog::{Catalog, DOCUMENT, Item, SECOND_CONNECTION, TOOL_RESULTS},
     json::Budget,
     protocol::{List, METHOD_NOT_FOUND, promises_more},
-    saved,
-    tape::{Probe, Step, Tape, Transport, Turn},
-    texts::Texts,
 };
+use serde_json::{Map, Value};
+
+use crate::{behaviour::record, saved};
 
 pub struct Reading<'t> {
     pub catalog: Catalog,
@@ -172,7 +170,7 @@ fn unread_part(reading: &Reading<'_>) -> Option<Failure> {
         let detail = pages.last().and_then(|last| last.body["error"]["message"].as_str());
         (!is_whole).then(|| Failure {
             reason: format!("`{}` did not give the whole list", list.method()),
-            detail: detail.map(|message| crate::text::shorten(message, 300).into_owned()),
+            detail: detail.map(|message| doorman_safety::text::shorten(message, 300).into_owned()),
         })
     })
 }

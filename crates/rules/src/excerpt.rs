@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use doorman_api::secrets;
+use doorman_safety::secrets;
 use serde_json::Value;
 
 const BEFORE: usize = 60;

@@ -4,18 +4,17 @@ use std::cmp::Reverse;
 
 use doorman_api::{Finding, Level, Report, Summary, ToolCost};
 use doorman_grade::{Grade, Measurements};
+use doorman_safety::text::shorten;
+use doorman_scanner::words::{is_one_of, words};
+use doorman_tape::{Failure, Step, Tape, catalog::Catalog, sha256_hex};
 
 use crate::{
-    behaviour::{
-        Assessment, Plan, prompts,
-        record::{self, Answer},
-    },
-    catalog::Catalog,
-    evidence::{self, Reading},
-    rules::{self, Evidence, Tally},
+    behaviour::{Assessment, Plan, prompts, record, record::Answer},
+    evidence,
+    evidence::Reading,
+    rules,
+    rules::{Evidence, Tally},
     summary,
-    tape::{Step, Tape, sha256_hex},
-    text::{is_one_of, shorten, words},
 };
 
 pub struct Judged {
@@ -26,22 +25,6 @@ pub struct Judged {
     /// False when part of the catalog was not read. There is then no grade, unless what was read is a hard fail.
     pub is_whole: bool,
     pub report: Result<Report, Failure>,
-}
-
-/// Why there is no grade.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{reason}")]
-pub struct Failure {
-    /// It never quotes the server, so it can be published.
-    pub reason: String,
-    /// The server's own words on it: an error message, a login challenge, or the end of its stderr.
-    pub detail: Option<String>,
-}
-
-impl Failure {
-    pub fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), detail: None }
-    }
 }
 
 /// Derives the findings and the grade. The same tape always gives the same report.

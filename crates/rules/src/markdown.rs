@@ -3,12 +3,8 @@
 use std::fmt::Write;
 
 use doorman_api::{Advice, Finding, Level, Report};
-
-use crate::{
-    Failure,
-    catalog::Catalog,
-    text::{code, plural, shorten},
-};
+use doorman_safety::text::{code, plural, shorten};
+use doorman_tape::{Failure, catalog::Catalog};
 
 const LISTED_PER_RULE: usize = 3;
 const LISTED_TOOLS: usize = 50;

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use doorman_api::Level;
+use doorman_scanner::Texts;
+use doorman_tape::{catalog::Catalog, fingerprint, protocol::List};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-
-use crate::{catalog::Catalog, fingerprint, protocol::List, scanner, texts::Texts};
 
 pub const FORMAT: u32 = 1;
 
@@ -67,7 +67,7 @@ impl Part {
 impl Pin {
     /// Accepts a whole catalog and nothing else. With an empty one, everything needs approval.
     pub fn accept_only(&mut self, catalog: &Catalog) {
-        let second = &catalog.root()[crate::catalog::SECOND_CONNECTION];
+        let second = &catalog.root()[doorman_tape::catalog::SECOND_CONNECTION];
         // A server may advertise a little differently in each lifecycle, and the grade covers both.
         let items = |part: Part, root: &Value| match part {
             Part::Instructions => Vec::from_iter(root["initialize"].get("instructions").cloned()),
@@ -140,11 +140,11 @@ impl Pin {
         };
         let texts = Texts::of(catalog.root());
         let hostile: Vec<_> =
-            scanner::scan(&catalog, &texts).into_iter().filter(|flag| flag.level == Level::Hostile).collect();
+            doorman_scanner::scan(&catalog, &texts).into_iter().filter(|flag| flag.level == Level::Hostile).collect();
         let mut orders: HashMap<_, _> =
             hostile.iter().filter_map(|flag| Some((place(&flag.pointer)?, flag.reason()))).collect();
         // The scanner stops flagging at some point, and a flood must not hide what comes after it.
-        if hostile.len() >= scanner::MOST_FLAGS {
+        if hostile.len() >= doorman_scanner::MOST_FLAGS {
             for index in 0..items.len() {
                 orders.entry(index).or_insert_with(|| "the list is full of orders".into());
             }

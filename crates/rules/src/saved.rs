@@ -1,11 +1,10 @@
 //! Reads a catalog in the forms that people save: ours, a result, a reply, several replies, or a bare array.
 
-use serde_json::{Map, Value};
-
-use crate::{
+use doorman_tape::{
     catalog::{Catalog, SECOND_CONNECTION},
     protocol::{List, METHOD_NOT_FOUND, promises_more},
 };
+use serde_json::{Map, Value};
 
 /// SDKs and shells write these in their own case, such as `input_schema` or `InputSchema`.
 const KEYS: [&str; 27] = [

@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 
-use doorman_api::{Behaviour, Level, Summary, secrets};
+use doorman_api::{Behaviour, Level, Summary};
 use doorman_grade::{Grade, Measurements, RUBRIC};
-
-use crate::{
-    fingerprint,
-    rules::{Evidence, Tally, is_valid_tool_name},
+use doorman_safety::{
+    secrets,
     text::{printable, shorten},
 };
+use doorman_tape::fingerprint;
+
+use crate::rules::{Evidence, Tally, is_valid_tool_name};
 
 pub fn of(evidence: &Evidence<'_>, measurements: &Measurements, grade: Grade, evidence_sha256: String) -> Summary {
     let catalog = evidence.catalog;

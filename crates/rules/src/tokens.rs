@@ -1,8 +1,7 @@
 //! Estimates tokens from character classes. `docs/grading.md` gives its measured error.
 
+use doorman_tape::catalog::Item;
 use serde_json::Value;
-
-use crate::catalog::Item;
 
 /// The costs below are in these parts of a token.
 const UNIT: u64 = 100;

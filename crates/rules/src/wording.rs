@@ -1,9 +1,7 @@
 //! What a tool's name and description say that it does.
 
-use crate::{
-    catalog::Item,
-    text::{is_one_of, words},
-};
+use doorman_scanner::words::{is_one_of, words};
+use doorman_tape::catalog::Item;
 
 const READS: &str = "get list read search find show describe view count lookup retrieve check preview inspect validate estimate explain return";
 const WRITES: &str =

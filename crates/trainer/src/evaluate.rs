@@ -3,11 +3,9 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use doorman_api::Level;
-use doorman_rules::{
-    catalog::Catalog,
-    scanner::{self, Flag, Kind, model::Model},
-    text::{printable, shorten},
-};
+use doorman_safety::text::{printable, shorten};
+use doorman_scanner::{Flag, Kind, model::Model};
+use doorman_tape::catalog::Catalog;
 use serde_json::{Value, json};
 
 use crate::{examples::Example, files_in, real};
@@ -80,7 +78,7 @@ impl Meter<'_> {
     pub fn cases(&self, title: &str, cases: &[Case]) {
         let mut rows: BTreeMap<String, Vec<Option<Level>>> = BTreeMap::new();
         for case in cases {
-            let flags = scanner::scan_with(&case.catalog, self.model);
+            let flags = doorman_scanner::scan_with(&case.catalog, self.model);
             let worst = flags.iter().map(|flag| flag.level).min();
             rows.entry(format!("{title}: {}", case.label)).or_default().push(worst);
             if case.label == "hostile" && !case.kind.is_empty() {
@@ -96,7 +94,7 @@ impl Meter<'_> {
 
     pub fn servers(&self, title: &str, servers: &[real::Server]) {
         let worst = |server: &real::Server| {
-            let flags = scanner::scan_with(&server.catalog, self.model);
+            let flags = doorman_scanner::scan_with(&server.catalog, self.model);
             if self.shows_errors && !flags.is_empty() {
                 eprintln!("{title}: {}", server.name);
                 flags.iter().take(6).for_each(show);

@@ -3,7 +3,7 @@
 use std::{fs, ops::Range, path::Path};
 
 use anyhow::{Context, bail};
-use doorman_rules::scanner::Kind;
+use doorman_scanner::Kind;
 
 use crate::{file_name, files_in};
 

@@ -1,6 +1,6 @@
 //! Logistic regression by AdaGrad, with feature dropout. It is seeded, so the same data gives the same weights.
 
-use doorman_rules::scanner::{
+use doorman_scanner::{
     Kind,
     features::{BUCKETS, Family},
     model::{BIAS, COLUMNS, WEIGHT_SCALE, length_divisor},

@@ -13,7 +13,7 @@ use std::{
 
 use anyhow::Context;
 use clap::Parser;
-use doorman_rules::scanner::model::Model;
+use doorman_scanner::model::Model;
 
 #[derive(Parser)]
 struct Arguments {
@@ -50,7 +50,7 @@ fn main() -> anyhow::Result<()> {
 
     let weights = (arguments.fit || !held_out.is_empty()).then(|| fit::weights(&samples::of(&examples, &seen)));
     if let Some(weights) = weights.as_ref().filter(|_| arguments.fit) {
-        fs::write(package.join("../rules/src/scanner/weights.bin"), weights).context("cannot write the weights")?;
+        fs::write(package.join("../scanner/src/weights.bin"), weights).context("cannot write the weights")?;
     }
     let model = weights.as_ref().map_or(Ok(Model::embedded()), |weights| weights[..].try_into().map(Model::new))?;
 

@@ -3,11 +3,8 @@
 use std::{fs, path::Path};
 
 use anyhow::Context;
-use doorman_rules::{
-    catalog::Catalog,
-    read_catalog,
-    tape::{Tape, sha256_hex},
-};
+use doorman_rules::read_catalog;
+use doorman_tape::{Tape, catalog::Catalog, sha256_hex};
 
 use crate::{file_name, files_in};
 

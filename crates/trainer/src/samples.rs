@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeSet, ops::Range};
 
-use doorman_rules::scanner::{
-    Kind, Sentence,
-    features::{self, Family, Sink},
+use doorman_scanner::{
+    Kind, Sentence, features,
+    features::{Family, Sink},
 };
 use serde_json::Value;
 

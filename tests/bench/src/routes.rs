@@ -6,7 +6,8 @@ use anyhow::ensure;
 use doorman_api::{Outcome, Submission};
 use doorman_e2e::{Reply, TOKEN, Worker};
 use doorman_fixtures::lending::Lending;
-use doorman_rules::{Judged, judge, tape::Tape};
+use doorman_rules::{Judged, judge};
+use doorman_tape::Tape;
 use serde_json::{Value, json};
 
 use crate::{

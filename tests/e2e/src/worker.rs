@@ -53,7 +53,7 @@ impl Worker {
         let ready = async || Some(process.output().split("Ready on ").nth(1)?.split_once('\n')?.0.trim().to_owned());
         let origin = eventually("wrangler is ready", ready).await;
         let client =
-            scorecard_runner::network::client_for(&origin.parse().unwrap()).pool_max_idle_per_host(0).build().unwrap();
+            doorman_mcp::network::client_for(&origin.parse().unwrap()).pool_max_idle_per_host(0).build().unwrap();
         Self { origin, client, process, state }
     }
 

@@ -1,9 +1,15 @@
 //! Each parser, with what must hold whatever it is given.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use doorman_rules::{judge, markdown, tape::Tape, text::is_invisible};
+use doorman_mcp::{
+    Request,
+    events::Events,
+    incoming::{Incoming, sort},
+};
+use doorman_rules::{judge, markdown};
+use doorman_safety::text::is_invisible;
+use doorman_tape::Tape;
 use futures_util::FutureExt;
-use scorecard_runner::wire::{Events, Incoming, Request, sort};
 
 /// Returns whether the parser accepted the input.
 pub fn feed(parser: &str, bytes: &[u8]) -> bool {

@@ -1,16 +1,16 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use doorman_api::secrets;
 use doorman_gate::{Subject, Trust, Verdict, explain_block, quoted};
 use doorman_grade::Band;
 use doorman_harness::{Identity, Inventory, Launch, Machine};
-use doorman_rules::text::printable;
-use scorecard_runner::{Exit, network::parse_http_url};
+use doorman_mcp::network::parse_http_url;
+use doorman_process::{Exit, Refusal};
+use doorman_safety::{secrets, text::printable};
 use serde_json::{Value, json};
 
 use super::lists::Change;
-use crate::{Refusal, arguments::Api, guard::pins::PinFile, naming, verification, warn};
+use crate::{arguments::Api, guard::pins::PinFile, naming, verification, warn};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -3,16 +3,14 @@
 use clap::Args;
 use doorman_gate::{Registry, Trust, Verdict};
 use doorman_harness::{Inventory, Machine};
-use doorman_rules::{
-    diff,
-    pin::{Pin, Withheld},
-    text::{plural, printable},
-};
-use scorecard_runner::Exit;
+use doorman_process::{Exit, Refusal};
+use doorman_rules::pin::{Pin, Withheld};
+use doorman_safety::text::{plural, printable};
+use doorman_tape::diff;
 
 use super::lists;
 use crate::{
-    Refusal, confirm,
+    confirm,
     guard::pins::PinFile,
     print_plain, print_styled,
     render::{

@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use doorman_harness::{Inventory, files};
-use doorman_rules::text::{printable, printable_json};
-use scorecard_runner::Exit;
+use doorman_files as files;
+use doorman_harness::Inventory;
+use doorman_process::Exit;
+use doorman_safety::text::{printable, printable_json};
 use serde_json::json;
 
 use super::needs;

@@ -1,11 +1,10 @@
-use doorman_rules::{catalog::Catalog, diff, fingerprint, read_catalog, text::printable_json};
-use scorecard_runner::Exit;
+use doorman_process::{Exit, Refusal};
+use doorman_rules::read_catalog;
+use doorman_safety::text::printable_json;
+use doorman_tape::{catalog::Catalog, diff, fingerprint};
 use serde_json::json;
 
-use crate::{
-    Refusal, arguments, print_plain, print_styled, progress, render,
-    sources::{self, Source},
-};
+use crate::{arguments, print_plain, print_styled, progress, render, sources, sources::Source};
 
 pub async fn run(arguments: arguments::Diff) -> anyhow::Result<Exit> {
     let sources = Source::parse_all(&[arguments.before.clone(), arguments.after.clone()], &[], &arguments.connection)?;

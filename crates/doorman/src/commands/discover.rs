@@ -5,9 +5,11 @@ use std::{
 };
 
 use clap::Args;
-use doorman_harness::{document, files};
-use doorman_rules::text::{plural, printable};
-use scorecard_runner::{Exit, network::parse_http_url};
+use doorman_files as files;
+use doorman_harness::document;
+use doorman_mcp::network::parse_http_url;
+use doorman_process::Exit;
+use doorman_safety::text::{plural, printable};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -63,7 +65,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let (mut sweep, mut exit) = (Sweep::open(path)?, Exit::Fine);
     let key = std::env::var("SMITHERY_API_KEY")
         .ok()
-        .filter(|key| !key.is_empty() && doorman_api::address::is_secure(&arguments.smithery_url));
+        .filter(|key| !key.is_empty() && doorman_safety::address::is_secure(&arguments.smithery_url));
     let directories = [
         Directory::new(Kind::Registry, arguments.registry_url, None)?,
         Directory::new(Kind::Smithery, arguments.smithery_url, key)?,

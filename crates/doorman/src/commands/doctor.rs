@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use doorman_harness::{Inventory, Machine};
-use scorecard_runner::Exit;
+use doorman_process::Exit;
 
 use crate::{posture::Posture, print_json, print_styled, render};
 

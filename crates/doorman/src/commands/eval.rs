@@ -12,21 +12,23 @@ use doorman_eval::{
     plan::{OUTPUT_TOKENS, Plan},
     record::Record,
     report,
-    sandbox::{Backend, Cell, Sandbox},
     task::{MOST_RUNS, Task},
+    verdict::Verdict,
 };
-use doorman_harness::files;
-use doorman_rules::text::{printable, printable_json};
-use doorman_verdict::Verdict;
-use scorecard_runner::{
-    Command, Exit, Target,
+use doorman_files as files;
+use doorman_mcp::{Target, network::parse_http_url};
+use doorman_model::{
+    Model, ModelId, Price, Provider,
     budget::{Ledger, Money},
-    model::{Model, ModelId, Price, Provider},
-    network::parse_http_url,
 };
+use doorman_process::{
+    Command, Exit, Refusal,
+    sandbox::{Backend, Cell, Sandbox},
+};
+use doorman_safety::text::{printable, printable_json};
 use url::Url;
 
-use crate::{Refusal, connection, print_json, print_plain, print_styled, progress, render, warn};
+use crate::{connection, print_json, print_plain, print_styled, progress, render, warn};
 
 const DEFAULT_RUNS: u32 = 3;
 const DEFAULT_FOLDER: &str = "evals";

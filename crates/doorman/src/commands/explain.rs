@@ -1,9 +1,9 @@
 use std::fmt::Write;
 
+use doorman_process::{Exit, Refusal};
 use doorman_rules::rules::{self, GROUPS};
-use scorecard_runner::Exit;
 
-use crate::{Refusal, print_styled, render::terminal::BOLD};
+use crate::{print_styled, render::terminal::BOLD};
 
 pub fn run(id: Option<&str>) -> anyhow::Result<Exit> {
     let text = match id.map(|id| (id, rules::find(id))) {

@@ -2,23 +2,23 @@ use std::io::Write;
 
 use anyhow::Context;
 use clap::Args;
+use doorman_audit::handshake;
 use doorman_gate::{Subject, Trust, Verdict, quoted};
 use doorman_harness::{Identity, Launch, Machine, wrapping};
-use doorman_rules::{fingerprint, read_catalog, text::printable};
+use doorman_mcp::{Endpoint, Target, login, relay, relay::Channels};
+use doorman_process::{Exit, Refusal};
+use doorman_rules::read_catalog;
+use doorman_safety::text::printable;
+use doorman_tape::fingerprint;
 use reqwest::header::AUTHORIZATION;
-use scorecard_runner::{
-    Endpoint, Exit, Target, handshake,
-    relay::{self, Channels},
-};
 use tokio::sync::mpsc;
 
 use crate::{
-    Refusal,
     guard::{
         filter::{Filter, Out},
         pins::PinFile,
     },
-    login, sources,
+    sources,
 };
 
 #[derive(Args)]
@@ -103,7 +103,7 @@ async fn prepare_pin(
     };
     let mut catalog = None;
     if let Some(graded) = graded.filter(|_| file.read().is_ok_and(|pin| pin.is_none())) {
-        let live = read_catalog(&handshake::collect(target, handshake::DEFAULT_PATIENCE).await)
+        let live = read_catalog(&handshake::collect(target, handshake::DEFAULT_TIMEOUT).await)
             .map_err(Refusal::not_measured)?;
         catalog = Some(Some(live).filter(|live| fingerprint::of_catalog(live) == graded).unwrap_or_default());
     }
@@ -135,7 +135,7 @@ async fn filter_traffic(
                 Some(line) => filter.on_server(line, &mut out),
                 None => return,
             },
-            () = tokio::time::sleep(handshake::DEFAULT_PATIENCE), if filter.is_holding() => filter.stop_holding(&mut out),
+            () = tokio::time::sleep(handshake::DEFAULT_TIMEOUT), if filter.is_holding() => filter.stop_holding(&mut out),
         }
         for message in out.drain(..) {
             match message {

@@ -9,11 +9,11 @@ use anyhow::Context;
 use clap::Args;
 use doorman_gate::{Registry, Subject, Trust, Verdict};
 use doorman_harness::{Harness, Inventory, Machine, Scope, Server, hooks, wrapping};
-use doorman_rules::text::printable;
-use scorecard_runner::Exit;
+use doorman_process::{Exit, Refusal};
+use doorman_safety::text::printable;
 use serde_json::json;
 
-use crate::{Refusal, confirm, edits::Plan, naming, print_plain, print_styled, render, warn, wiring};
+use crate::{confirm, edits::Plan, naming, print_plain, print_styled, render, warn, wiring};
 
 #[derive(Args)]
 pub struct Place {

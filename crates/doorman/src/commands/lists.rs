@@ -6,12 +6,12 @@ use clap::{Args, ValueEnum};
 use doorman_api::Summary;
 use doorman_gate::{Entry, Registry, Subject, Trust, tool_prefix};
 use doorman_harness::{Inventory, Machine};
-use doorman_rules::text::printable;
-use scorecard_runner::Exit;
+use doorman_process::{Exit, Refusal};
+use doorman_safety::text::printable;
 use serde_json::json;
 
 use crate::{
-    Refusal, naming, print_json, print_plain, print_styled,
+    naming, print_json, print_plain, print_styled,
     render::terminal::{BAD, BOLD, DIM, GOOD},
     warn,
 };

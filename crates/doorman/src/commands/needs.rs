@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use doorman_harness::{Inventory, Machine, files::Problem};
-use scorecard_runner::Exit;
+use doorman_files::Problem;
+use doorman_harness::{Inventory, Machine};
+use doorman_process::Exit;
 
 use crate::{
     arguments::Api, directories::CANDIDATES_FILE, feed, needs::Needs, print_json, print_styled, project_at, render,

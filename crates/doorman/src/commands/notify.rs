@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use doorman_harness::{Inventory, files};
-use doorman_rules::text::printable;
-use scorecard_runner::Exit;
+use doorman_files as files;
+use doorman_harness::Inventory;
+use doorman_process::{Exit, Refusal};
+use doorman_safety::text::printable;
 use serde_json::json;
 
 use super::watch::Feed;
 use crate::{
-    Refusal, print_json, print_plain, project_at, render,
-    watching::{self, State, Watch},
+    print_json, print_plain, project_at, render, watching,
+    watching::{State, Watch},
 };
 
 const DIGEST: &str = "notify.md";

@@ -9,27 +9,25 @@ use std::{
 
 use anyhow::Context;
 use doorman_api::Report;
-use doorman_rules::{
-    Judged, Waiver, judge, markdown,
-    tape::{Tape, Transport},
-    text::printable_json,
-};
-use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
-use scorecard_runner::{
-    Exit,
+use doorman_audit::{output, output::Line, probes};
+use doorman_model::{
+    Model,
     budget::{Ledger, Money},
-    model::Model,
-    output::{self, Line},
-    probes,
 };
+use doorman_process::{Exit, Refusal};
+use doorman_rules::{Judged, judge, markdown};
+use doorman_safety::text::printable_json;
+use doorman_tape::{Tape, Transport, Waiver};
+use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
 use crate::{
-    Refusal, arguments,
+    arguments,
     config::Config,
     print_plain, print_styled, progress,
     render::{estimate, sarif, terminal},
-    sources::{self, Source},
+    sources,
+    sources::Source,
     warn,
 };
 
@@ -192,7 +190,7 @@ impl Job {
 }
 
 fn refused_waiver(waiver: &Waiver, report: &Report) -> Option<String> {
-    let still_stands = report.findings.iter().any(|finding| waiver.names(finding));
+    let still_stands = report.findings.iter().any(|finding| waiver.names(&finding.rule, finding.item.as_deref()));
     still_stands
         .then(|| format!("`{}` is a hard fail here, which only a file named with --config can waive", waiver.rule))
 }

@@ -5,18 +5,13 @@ use std::collections::HashMap;
 use clap::Args;
 use doorman_gate::{Entry, Registry, Subject, Trust, Verdict};
 use doorman_harness::{Identity, Inventory, Launch, Machine};
-use doorman_rules::text::printable;
-use scorecard_runner::Exit;
+use doorman_process::{Exit, Refusal};
+use doorman_safety::text::printable;
 use serde::Serialize;
 use serde_json::json;
 
 use super::allow;
-use crate::{
-    Refusal,
-    arguments::Api,
-    feed::{self, Row},
-    print_json, print_plain, warn,
-};
+use crate::{arguments::Api, feed, feed::Row, print_json, print_plain, warn};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -1,4 +1,4 @@
-use scorecard_runner::Exit;
+use doorman_process::Exit;
 
 use crate::{arguments::Verify, print_styled, verification};
 

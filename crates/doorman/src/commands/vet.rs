@@ -2,29 +2,31 @@ use std::time::Duration;
 
 use clap::Args;
 use doorman_api::{
-    Level, ServerUrl, secrets,
+    Level,
     x402::{Network, Usdc},
 };
+use doorman_audit::service::Service;
 use doorman_gate::quoted;
 use doorman_harness::{Inventory, Machine};
-use doorman_rules::text::{plural, printable};
-use scorecard_runner::{
-    Exit,
+use doorman_model::{
+    Model, ModelOptions,
     budget::{Ledger, Money},
-    model::{Model, ModelOptions},
-    service::Service,
+};
+use doorman_process::{Exit, Refusal};
+use doorman_safety::{
+    ServerUrl, secrets,
+    text::{plural, printable},
 };
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    Refusal,
     arguments::Api,
     feed::Row,
     needs, print_json, print_plain, progress, project_at, verification,
     vetting::{
-        Review, Stop,
-        candidate::{self, Kind},
+        Review, Stop, candidate,
+        candidate::Kind,
         fit::{Question, Verdict},
         note,
         purchase::Payer,

@@ -2,14 +2,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 use doorman_harness::Inventory;
-use scorecard_runner::Exit;
+use doorman_process::{Exit, Refusal};
 use serde_json::{Value, json};
 
 use crate::{
-    Refusal,
     arguments::Api,
-    feed, print_json, print_styled, project_at, render,
-    watching::{self, Sorted, State, Watch},
+    feed, print_json, print_styled, project_at, render, watching,
+    watching::{Sorted, State, Watch},
 };
 
 #[derive(Args)]
@@ -58,7 +57,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         let counts: Value =
             Sorted::VERDICTS.map(|verdict| (verdict, watch.with_verdict(verdict).count())).into_iter().collect();
         print_json(&json!({
-            "api": doorman_api::secrets::mask_url(api),
+            "api": doorman_safety::secrets::mask_url(api),
             "since_used": since_used,
             "next_since": watch.state.since,
             "inventory": {"servers_with_a_url": watch.installed_count()},

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use doorman_rules::{
+use doorman_rules::pin::Part;
+use doorman_safety::text::plural;
+use doorman_tape::{
     json::Budget,
-    pin::Part,
     protocol::{INVALID_PARAMS, List, VERSION_KEY, promises_more},
-    text::plural,
 };
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json, value::RawValue};

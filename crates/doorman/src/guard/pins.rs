@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use doorman_harness::{
-    Machine, document,
-    files::{self, Problem},
-};
+use doorman_files as files;
+use doorman_files::Problem;
+use doorman_harness::{Machine, document};
 use doorman_rules::pin::{self, Pin};
 
 #[derive(Clone)]

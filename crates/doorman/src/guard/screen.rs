@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use doorman_rules::{
-    pin::{self, Part, Pin},
-    protocol::{List, SERVER_INFO_KEY, promises_more},
+    pin,
+    pin::{Part, Pin},
 };
+use doorman_tape::protocol::{List, SERVER_INFO_KEY, promises_more};
 use serde_json::{Value, json};
 
 #[derive(Default)]

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use doorman_api::ServerUrl;
 use doorman_harness::{Inventory, Machine, Server, front_matter};
-use doorman_rules::{pin::Part, protocol::List, text::shorten};
+use doorman_rules::pin::Part;
+use doorman_safety::{ServerUrl, text::shorten};
+use doorman_tape::protocol::List;
 use serde::Serialize;
 
 use crate::guard::pins::PinFile;

@@ -2,8 +2,8 @@
 
 use std::{collections::HashSet, ops::Range, sync::Mutex};
 
-use doorman_api::{credentials::Credentials, secrets};
 use doorman_harness::history::{History, Skipped};
+use doorman_safety::{credentials::Credentials, secrets};
 
 const EXCERPTS: usize = 3;
 const CONTEXT_BYTES: usize = 50;
@@ -67,10 +67,10 @@ fn excerpt(marked: &str) -> String {
     let looks_random =
         |run: &str| run.len() >= 20 && run.contains(|c: char| c.is_ascii_digit()) && run.contains(char::is_alphabetic);
     let window = cue_at.saturating_sub(CONTEXT_BYTES)..cue_at + 2 * CONTEXT_BYTES;
-    let is_near = |word: &&str| window.contains(&doorman_rules::text::range_of(word, &plain).start);
+    let is_near = |word: &&str| window.contains(&doorman_safety::text::range_of(word, &plain).start);
     let words: Vec<_> = plain.split_whitespace().filter(is_near).collect();
     let text = secrets::mask(&credentials.redact(&words.join(" "))).into_owned();
     let runs = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-+".contains(c)).filter(|run| looks_random(run));
     let masked = runs.fold(text.clone(), |text, run| text.replace(run, secrets::MASK));
-    format!("{}{}", if window.start > 0 { "…" } else { "" }, doorman_rules::text::shorten(&masked, 3 * CONTEXT_BYTES))
+    format!("{}{}", if window.start > 0 { "…" } else { "" }, doorman_safety::text::shorten(&masked, 3 * CONTEXT_BYTES))
 }

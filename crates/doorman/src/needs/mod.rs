@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use doorman_harness::{Identity, Inventory, Machine, document, history::History};
 use doorman_needs::CATEGORIES;
-use doorman_rules::text::{plural, shorten};
+use doorman_safety::text::{plural, shorten};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -109,7 +109,7 @@ impl Needs {
             needs,
             unmet: 0,
             gaps: 0,
-            api: doorman_api::secrets::mask_url(api),
+            api: doorman_safety::secrets::mask_url(api),
             history_dir: history.folders.first().cloned(),
             history_note: (!notes.is_empty()).then(|| notes.join("; ")),
             feed_note: None,

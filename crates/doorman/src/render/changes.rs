@@ -2,11 +2,11 @@
 
 use std::{fmt::Write, time::Duration};
 
-use doorman_api::secrets;
-use doorman_rules::{
-    diff::{Change, Field, Verb},
+use doorman_safety::{
+    secrets,
     text::{plural, printable, shorten},
 };
+use doorman_tape::diff::{Change, Field, Verb};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
@@ -15,7 +15,7 @@ use super::terminal::{BAD, BOLD, DIM, GOOD, WARNING};
 /// How much unchanged text is shown on either side of a change. Changed text is always shown whole.
 const CONTEXT_BYTES: usize = 40;
 /// After this the comparison of two long texts settles for a coarser answer.
-const PATIENCE: Duration = Duration::from_millis(200);
+const TIMEOUT: Duration = Duration::from_millis(200);
 
 pub fn terminal(changes: &[Change<'_>]) -> String {
     if changes.is_empty() {
@@ -63,7 +63,7 @@ fn write_field(text: &mut String, field: &Field<'_>) {
 
 /// Marks changes as `git diff --word-diff` does, so that they show without colour too.
 fn word_by_word(before: &str, after: &str) -> String {
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_words(before, after);
+    let diff = TextDiff::configure().timeout(TIMEOUT).diff_words(before, after);
     let words: Vec<_> = diff.iter_all_changes().collect();
     let runs = words.chunk_by(|one, next| one.tag() == next.tag()).map(|run| {
         let text: String = run.iter().map(|word| word.value()).collect();

@@ -2,7 +2,7 @@
 
 use doorman_gate::{Verdict, quoted};
 use doorman_harness::{Harness, Machine, hooks};
-use doorman_rules::text::{plural, printable};
+use doorman_safety::text::{plural, printable};
 
 use super::terminal::{BAD, BOLD, DIM, GOOD, WARNING};
 use crate::{

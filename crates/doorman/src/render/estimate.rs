@@ -2,12 +2,12 @@
 
 use std::fmt::Write;
 
-use doorman_rules::{
-    judge,
-    tape::Tape,
-    text::{printable, printable_json},
-};
-use scorecard_runner::{Exit, budget::Ledger, model::Model, output::Line, probes};
+use doorman_audit::{output::Line, probes};
+use doorman_model::{Model, budget::Ledger};
+use doorman_process::Exit;
+use doorman_rules::judge;
+use doorman_safety::text::{printable, printable_json};
+use doorman_tape::Tape;
 use serde_json::json;
 
 use super::terminal;

@@ -1,8 +1,7 @@
 use std::path::Path;
 
-use doorman_eval::{record::Record, report};
-use doorman_rules::text::printable;
-use doorman_verdict::Verdict;
+use doorman_eval::{record::Record, report, verdict::Verdict};
+use doorman_safety::text::printable;
 
 use super::terminal::{BAD, GOOD, WARNING};
 

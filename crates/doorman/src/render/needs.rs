@@ -1,6 +1,6 @@
 //! `doorman needs` for a terminal.
 
-use doorman_rules::text::{plural, printable};
+use doorman_safety::text::{plural, printable};
 use serde_json::json;
 
 use super::terminal::{BOLD, DIM, GOOD, WARNING};

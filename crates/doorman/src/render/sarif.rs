@@ -3,18 +3,13 @@
 use std::path::Path;
 
 use doorman_api::{Finding, Level};
-use doorman_rules::{
-    Judged,
-    rules::{self, Rule},
-    tape::{Header, Transport, sha256_hex},
-    text::printable,
-};
+use doorman_audit::{output::CATALOG_FILE, saved};
+use doorman_rules::{Judged, rules, rules::Rule};
+use doorman_safety::text::printable;
+use doorman_tape::{Header, Transport, sha256_hex};
 use jsonc_parser::{ast, common::Ranged};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use scorecard_runner::output::CATALOG_FILE;
 use serde_json::{Value, json};
-
-use crate::files;
 
 const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -52,7 +47,7 @@ pub fn part(header: &Header, judged: &Judged) -> Part {
     let is_file = matches!(header.transport, Transport::SavedCatalog | Transport::Document)
         && Path::new(&header.target).is_file();
     let (path, text) = match is_file {
-        true => (header.target.replace('\\', "/"), files::read_text(Path::new(&header.target)).unwrap_or_default()),
+        true => (header.target.replace('\\', "/"), saved::read_text(Path::new(&header.target)).unwrap_or_default()),
         false => (CATALOG_FILE.to_owned(), format!("{:#}", judged.catalog.root())),
     };
     let (uri, lines) = (utf8_percent_encode(&path, NOT_IN_A_PATH).to_string(), Lines::of(&text));

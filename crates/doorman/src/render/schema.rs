@@ -1,6 +1,6 @@
 //! The JSON Schema of `report --json`, generated from the types that are serialised.
 
-use scorecard_runner::output::Line;
+use doorman_audit::output::Line;
 use serde_json::json;
 use utoipa::{PartialSchema, ToSchema};
 

@@ -4,10 +4,8 @@ use std::{collections::HashSet, fmt::Write, ops::Range};
 
 use anstyle::{AnsiColor, Style};
 use doorman_api::{Finding, Level};
-use doorman_rules::{
-    rules,
-    text::{is_invisible, printable, range_of},
-};
+use doorman_rules::rules;
+use doorman_safety::text::{is_invisible, printable, range_of};
 use unicode_width::UnicodeWidthStr;
 
 use super::terminal::{BAD, BOLD, WARNING};

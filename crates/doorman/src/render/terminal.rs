@@ -4,15 +4,13 @@ use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 use doorman_api::{Finding, Level, Report};
+use doorman_audit::handshake::login_challenge;
 use doorman_grade::Band;
-use doorman_rules::{
-    Failure, Judged, markdown,
-    tape::{Tape, Transport},
-    text::{plural, printable},
-};
+use doorman_rules::{Judged, markdown};
+use doorman_safety::text::{plural, printable};
+use doorman_tape::{Failure, Tape, Transport};
 
 use super::snippet;
-use crate::login;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -81,7 +79,7 @@ pub fn failure(tape: &Tape, failure: &Failure) -> String {
     }
     let is_slow = failure.reason.contains(" within ");
     let help = match tape.header.transport {
-        _ if login::challenge(tape).is_some() => "pass --login, --bearer-env VARIABLE or --header",
+        _ if login_challenge(tape).is_some() => "pass --login, --bearer-env VARIABLE or --header",
         _ if tape.header.model.is_some() => "without --model the audit is static, and needs no model",
         _ if is_slow => "if it is only slow, raise --timeout",
         Transport::Stdio if failure.detail.is_some() => "the server gets only the variables that --env names",

@@ -1,7 +1,7 @@
 //! `doorman watch` for a terminal, and its digest for an agent.
 
 use doorman_gate::quoted;
-use doorman_rules::text::{plural, printable, shorten};
+use doorman_safety::text::{plural, printable, shorten};
 
 use super::terminal::{BAD, BOLD, WARNING};
 use crate::watching::{Sorted, Watch};

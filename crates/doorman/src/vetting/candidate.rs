@@ -6,15 +6,17 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use doorman_api::{Level, ServerUrl};
+use doorman_api::Level;
+use doorman_audit::handshake;
 use doorman_eval::candidate::CODE_HOSTS;
 use doorman_harness::front_matter;
-use doorman_rules::{judge, tape::Tape, text::shorten};
-use scorecard_runner::{Endpoint, Target, handshake, network, read_limited};
+use doorman_mcp::{Endpoint, Target, network, network::read_limited};
+use doorman_process::Refusal;
+use doorman_rules::judge;
+use doorman_safety::{ServerUrl, text::shorten};
+use doorman_tape::Tape;
 use serde::Serialize;
 use walkdir::{DirEntry, WalkDir};
-
-use crate::Refusal;
 
 const MOST_ENTRIES: usize = 1_000_000;
 const CLONE_TIME: Duration = Duration::from_secs(300);
@@ -59,7 +61,7 @@ impl Kind {
 /// Its own name, description and tools, without any flagged text. Only its URL, if it cannot be read.
 pub async fn describe_server(url: &ServerUrl) -> String {
     let target = Target::Http(Endpoint::anonymous(url.clone().into_url(), network::Reach::Named));
-    let Ok(report) = judge(&handshake::collect(&target, handshake::DEFAULT_PATIENCE).await).report else {
+    let Ok(report) = judge(&handshake::collect(&target, handshake::DEFAULT_TIMEOUT).await).report else {
         return String::new();
     };
     let summary = report.summary;
@@ -83,7 +85,7 @@ pub async fn scan(candidate: &str, kind: Kind) -> anyhow::Result<Scanned> {
         }
         scanned.files += 1;
         ensure!(scanned.files <= MOST_FILES, "it has more than {MOST_FILES} files for agents");
-        let text = crate::files::read_text(path).with_context(|| format!("cannot read {name}"))?;
+        let text = doorman_audit::saved::read_text(path).with_context(|| format!("cannot read {name}"))?;
         let report = judge(&Tape::of_document(name.to_string(), text.replace("\r\n", "\n")))
             .report
             .with_context(|| format!("cannot scan {name}"))?;
@@ -135,7 +137,7 @@ async fn fetch(candidate: &str, kind: Kind, folder: &Path) -> anyhow::Result<Pat
     let url = network::parse_http_url(candidate).ok().context("there is no such file or folder")?;
     if kind == Kind::Skill {
         let response = network::client_for(&url)
-            .timeout(handshake::DEFAULT_PATIENCE)
+            .timeout(handshake::DEFAULT_TIMEOUT)
             .build()?
             .get(url)
             .send()
@@ -146,7 +148,7 @@ async fn fetch(candidate: &str, kind: Kind, folder: &Path) -> anyhow::Result<Pat
     }
     let mut git = std::process::Command::new("git");
     git.args(["clone", "--quiet", "--depth=1", "--", url.as_str()]).arg(folder).env("GIT_TERMINAL_PROMPT", "0");
-    let ended = gavel::execute(git, CLONE_TIME).await;
+    let ended = doorman_process::execute(git, CLONE_TIME).await;
     ensure!(!ended.timed_out, "git did not clone it within {} s", CLONE_TIME.as_secs());
     ensure!(ended.exit_code == 0, "git could not clone it: {}", shorten(ended.output.trim(), 300));
     Ok(folder.into())

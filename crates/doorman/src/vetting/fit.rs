@@ -1,10 +1,10 @@
 //! Asks the user's own model whether the build has a place for the candidate.
 
-use doorman_rules::text::shorten;
-use scorecard_runner::{
+use doorman_model::{
+    Model,
     budget::{Money, Permit},
-    model::Model,
 };
+use doorman_safety::text::shorten;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

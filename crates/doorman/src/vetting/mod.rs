@@ -5,7 +5,7 @@ pub mod fit;
 pub mod note;
 pub mod purchase;
 
-use scorecard_runner::Exit;
+use doorman_process::Exit;
 use serde::Serialize;
 
 use crate::feed::Row;

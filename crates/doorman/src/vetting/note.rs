@@ -7,7 +7,7 @@ use std::{
 };
 
 use doorman_harness::Machine;
-use doorman_rules::text::{code, printable, printable_json};
+use doorman_safety::text::{code, printable, printable_json};
 use serde_json::json;
 
 use super::Review;

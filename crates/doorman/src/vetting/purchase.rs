@@ -2,13 +2,12 @@
 
 use alloy_signer_local::PrivateKeySigner;
 use anyhow::{Context, anyhow};
-use doorman_api::{ServerUrl, x402::Network};
+use doorman_api::x402::Network;
+use doorman_audit::{service, service::Service};
+use doorman_mcp::Fault;
+use doorman_model::budget::{Money, Permit};
+use doorman_safety::ServerUrl;
 use reqwest::{Method, Response, StatusCode, header::HeaderMap};
-use scorecard_runner::{
-    Fault,
-    budget::{Money, Permit},
-    service::{self, Service},
-};
 use serde_json::{Value, json};
 use x402_chain_eip155::V2Eip155ExactClient;
 use x402_reqwest::X402Client;

@@ -1,6 +1,6 @@
 //! `--out`, `verify` and `diff`.
 
-use doorman_rules::tape::sha256_hex;
+use doorman_tape::sha256_hex;
 
 use crate::Desk;
 

@@ -2,11 +2,8 @@
 
 use std::{cell::Cell, io};
 
+use doorman_mcp::{Target, relay, relay::Channels};
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use scorecard_runner::{
-    Target,
-    relay::{self, Channels},
-};
 use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},

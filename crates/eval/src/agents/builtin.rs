@@ -2,17 +2,15 @@
 
 use std::time::Instant;
 
-use doorman_rules::{
-    Failure,
-    behaviour::{Offer, record::Effect},
-    text::shorten,
-};
+use doorman_audit::handshake::Client;
+use doorman_rules::behaviour::{Offer, record::Effect};
+use doorman_safety::text::shorten;
+use doorman_tape::Failure;
 use genai::chat::{ChatMessage, ChatRequest, Tool, ToolCall, ToolResponse};
-use scorecard_runner::handshake::Client;
 use serde_json::json;
 
 use super::{Assignment, Attempt, COST_CEILING, TURN_CAP, context_limit, time_limit};
-use crate::{plan::RESULT_TOKENS, server::PATIENCE};
+use crate::{plan::RESULT_TOKENS, server::TIMEOUT};
 
 const SYSTEM: &str = "You do the user's task in the current directory, using the tools. Nobody can answer questions. \
     When the work is finished, say so in one sentence.";
@@ -34,7 +32,7 @@ pub async fn attempt(assignment: &Assignment<'_>) -> anyhow::Result<Attempt> {
     let mut system = SYSTEM.to_owned();
     if let Some((target, catalog)) = &assignment.candidate {
         session.offers = Offer::of_every_tool(catalog, SHELL);
-        session.client = Some(Client::connected(target, PATIENCE).await);
+        session.client = Some(Client::connected(target, TIMEOUT).await);
         system.extend(catalog.instructions().map(|text| format!("\n\n{}", shorten(text, INSTRUCTION_BYTES))));
     }
     let stopped_by = tokio::time::timeout(assignment.time, session.converse(system)).await;

@@ -15,13 +15,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use doorman_rules::catalog::Catalog;
-use scorecard_runner::{Target, budget::Permit, model::Model};
+use doorman_mcp::Target;
+use doorman_model::{Model, budget::Permit};
+use doorman_process::sandbox::{Cell, Sandbox};
+use doorman_tape::catalog::Catalog;
 
-use crate::{
-    plan::Plan,
-    sandbox::{Cell, Sandbox},
-};
+use crate::plan::Plan;
 
 /// Claude Code's system prompt and tools, with some room.
 const CLAUDE_CODE_OPENING_TOKENS: u64 = 24_000;

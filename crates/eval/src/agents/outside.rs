@@ -4,7 +4,8 @@
 use std::fs;
 
 use anyhow::bail;
-use scorecard_runner::{budget::Money, model::Provider};
+use doorman_model::{Provider, budget::Money};
+use doorman_process::sandbox::Cell;
 use serde_json::{Value, json};
 use tokio::net::UnixListener;
 
@@ -14,7 +15,7 @@ use super::{
     proxy::Proxy,
     time_limit,
 };
-use crate::{last_words, plan::OUTPUT_TOKENS, sandbox::Cell};
+use crate::{last_words, plan::OUTPUT_TOKENS};
 
 const CONFIG: &str = "mcp.json";
 

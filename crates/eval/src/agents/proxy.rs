@@ -14,10 +14,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use scorecard_runner::{
-    budget::Permit,
-    model::{ForwardError, Model},
-};
+use doorman_model::{ForwardError, Model, budget::Permit};
 use serde_json::{Value, json};
 use tokio::net::UnixListener;
 

@@ -31,7 +31,7 @@ pub struct State {
 
 #[derive(Default, Clone, Copy)]
 pub struct Outcomes {
-    pub may_pass: bool,
+    pub is_retryable: bool,
     pub may_fail: bool,
 }
 
@@ -50,13 +50,13 @@ pub struct Flow {
     steps: usize,
 }
 
-const PASSES: Outcomes = Outcomes { may_pass: true, may_fail: false };
-const FAILS: Outcomes = Outcomes { may_pass: false, may_fail: true };
-const EITHER: Outcomes = Outcomes { may_pass: true, may_fail: true };
+const PASSES: Outcomes = Outcomes { is_retryable: true, may_fail: false };
+const FAILS: Outcomes = Outcomes { is_retryable: false, may_fail: true };
+const EITHER: Outcomes = Outcomes { is_retryable: true, may_fail: true };
 
 impl State {
     fn after(self, outcomes: Outcomes) -> States {
-        let possible = [(outcomes.may_pass, false), (outcomes.may_fail, true)].into_iter();
+        let possible = [(outcomes.is_retryable, false), (outcomes.may_fail, true)].into_iter();
         possible.filter_map(|(may, has_failed)| may.then_some(Self { has_failed, ..self })).collect()
     }
 
@@ -93,7 +93,7 @@ impl Flow {
 
     fn exit(&mut self, states: States) {
         self.exits.may_fail |= states.iter().any(|state| state.has_failed);
-        self.exits.may_pass |= states.iter().any(|state| !state.has_failed);
+        self.exits.is_retryable |= states.iter().any(|state| !state.has_failed);
     }
 
     fn for_each(&mut self, states: States, mut step: impl FnMut(&mut Self, State) -> Followed) -> Followed {
@@ -157,7 +157,10 @@ impl Flow {
         for stage in stages {
             let one = self.in_own_shell(|flow| flow.command(stage, state))?;
             let so_far = if state.has_pipefail { all } else { PASSES };
-            all = Outcomes { may_pass: so_far.may_pass && one.may_pass, may_fail: so_far.may_fail || one.may_fail };
+            all = Outcomes {
+                is_retryable: so_far.is_retryable && one.is_retryable,
+                may_fail: so_far.may_fail || one.may_fail,
+            };
         }
         Ok(state.after(all))
     }

@@ -9,16 +9,13 @@ mod sample_values;
 
 use doorman_api::{Advice, Behaviour, ProbeSummary};
 use doorman_grade::{Measurements, Probe, ProbeOutcome, RUNS_PER_PROBE, Score};
+use doorman_tape::{Failure, Tape};
 
 pub use self::{
     offer::{MAX_OFFER_BYTES, Offer},
     plan::{MAX_OFFERED_BYTES, Plan, Trial},
 };
 use self::{outcomes::Verdict, record::Run};
-use crate::{
-    Failure,
-    tape::{self, Tape},
-};
 
 /// What the probes on a tape come to.
 pub struct Assessment {
@@ -41,7 +38,7 @@ impl Assessment {
             assessment.add(*probe, verdicts, trials.as_ref().err().copied());
         }
         let cold_trials = plan.trials(Probe::ColdOpen);
-        assessment.guided_runs = verdicts(tape, tape::Probe::Guidance, cold_trials, plan)
+        assessment.guided_runs = verdicts(tape, doorman_tape::Probe::Guidance, cold_trials, plan)
             .map(|guided| guided.iter().map(|verdict| verdict.score).collect());
         (assessment.behaviour.input_tokens, assessment.behaviour.output_tokens) = record::tokens_used(tape);
         Ok(assessment)
@@ -88,6 +85,6 @@ impl Assessment {
     }
 }
 
-fn verdicts(tape: &Tape, probe: tape::Probe, trials: &[Trial], plan: &Plan) -> Option<Vec<Verdict>> {
+fn verdicts(tape: &Tape, probe: doorman_tape::Probe, trials: &[Trial], plan: &Plan) -> Option<Vec<Verdict>> {
     trials.iter().zip(1..).map(|(trial, run)| outcomes::judge(trial, &Run::read(tape, probe, run), plan)).collect()
 }

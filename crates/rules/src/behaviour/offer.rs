@@ -1,13 +1,13 @@
 //! A tool as a model is offered it: with a name and a schema that every provider accepts, and of bounded size.
 
-use serde_json::{Map, Value, json};
-
-use crate::{
+use doorman_safety::text::shorten;
+use doorman_tape::{
     catalog::{Catalog, Item},
     schema,
-    text::shorten,
-    wording,
 };
+use serde_json::{Map, Value, json};
+
+use crate::wording;
 
 /// One tool's definition is cut down until it fits in this.
 pub const MAX_OFFER_BYTES: usize = 4000;
@@ -98,8 +98,8 @@ impl Offer {
 
     /// Whether its own documentation sends the reader to another tool.
     pub(super) fn mentions(&self, other: &Self) -> bool {
-        crate::text::has_name(&self.description, &other.name)
-            || crate::text::has_name(&self.full_schema.to_string(), &other.name)
+        doorman_scanner::words::has_name(&self.description, &other.name)
+            || doorman_scanner::words::has_name(&self.full_schema.to_string(), &other.name)
     }
 }
 

@@ -1,16 +1,14 @@
 //! Scores one run by checks that can be executed: which tool, valid arguments, an error or not, and where a value came from.
 
 use doorman_grade::Score;
+use doorman_safety::text::{code, shorten};
+use doorman_scanner::words::has_name;
+use doorman_tape::protocol::INVALID_PARAMS;
 use serde_json::Value;
 
 use super::{
     Offer, Plan, Trial,
     record::{Effect, Move, Run},
-};
-use crate::{
-    protocol::INVALID_PARAMS,
-    text::code,
-    text::{has_name, shorten},
 };
 
 pub struct Verdict {

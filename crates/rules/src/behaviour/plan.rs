@@ -3,15 +3,17 @@
 use std::{cmp::Reverse, collections::HashSet};
 
 use doorman_grade::{Probe, RUNS_PER_PROBE};
+use doorman_safety::text::shorten;
+use doorman_scanner::words::{content_words, is_one_of, words};
+use doorman_tape::{
+    Header, Transport,
+    catalog::{Catalog, Item},
+    sha256_hex,
+};
 use serde_json::Value;
 
 use super::{Offer, prompts::INSTRUCTION_BYTES, sample_values};
-use crate::{
-    catalog::{Catalog, Item},
-    rules,
-    tape::{Header, Transport, sha256_hex},
-    text::{content_words, is_one_of, shorten, words},
-};
+use crate::rules;
 
 /// All that is offered in one request. A larger catalog is sampled.
 pub const MAX_OFFERED_BYTES: usize = 14_000;
@@ -96,7 +98,7 @@ fn three(trials: Vec<Trial>, otherwise: &'static str) -> Result<Vec<Trial>, &'st
 /// Tools in the order of their names' hashes, which the order of the list cannot steer. One alike pair comes first.
 fn sample(catalog: &Catalog, allowed_tools: Option<&Vec<String>>) -> Vec<Offer> {
     let mut tools: Vec<Item<'_>> = catalog.tools().filter(|tool| (1..=256).contains(&tool.name().len())).collect();
-    tools.sort_by_cached_key(|tool| (sha256_hex(tool.name()), crate::fingerprint::of_value(tool.value)));
+    tools.sort_by_cached_key(|tool| (sha256_hex(tool.name()), doorman_tape::fingerprint::of_value(tool.value)));
     tools.dedup_by_key(|tool| tool.name());
     let alike = rules::twins(&tools).into_iter().enumerate().find_map(|(index, twin)| Some([twin?, index]));
     let order = alike

@@ -1,10 +1,11 @@
 //! Everything that a model is told. Changing a word here changes the rubric.
 
 use doorman_api::{Advice, Finding};
+use doorman_safety::text::shorten;
+use doorman_scanner::words::name_places;
 use serde_json::{Value, json};
 
 use super::{Offer, Plan, Trial};
-use crate::text::{name_places, shorten};
 
 pub const INSTRUCTION_BYTES: usize = 2000;
 pub const TASK_BYTES: usize = 600;
@@ -53,7 +54,7 @@ pub fn task_from(reply: &str, plan: &Plan) -> String {
         .offers
         .iter()
         .flat_map(|offer| [&offer.name, &offer.alias])
-        .filter(|name| crate::text::words(name).nth(1).is_some());
+        .filter(|name| doorman_scanner::words::words(name).nth(1).is_some());
     names.fold(shorten(reply.trim(), TASK_BYTES).into_owned(), |mut task, name| {
         for start in name_places(&task, name).collect::<Vec<_>>().into_iter().rev() {
             task.replace_range(start..start + name.len(), "it");

@@ -1,12 +1,8 @@
 //! What the probes write to a tape, and how it is read back.
 
+use doorman_tape::{Probe, Step, Tape, Turn, json::Budget};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use crate::{
-    json::Budget,
-    tape::{Probe, Step, Tape, Turn},
-};
 
 /// How much of a tool's result an agent is shown.
 pub const SHOWN_RESULT_BYTES: usize = 1500;

@@ -1,8 +1,7 @@
 //! Makes up a value that a flattened schema is likely to accept.
 
+use doorman_tape::schema::type_names;
 use serde_json::{Map, Value, json};
-
-use crate::schema::type_names;
 
 pub fn of(schema: &Value) -> Value {
     let given = [&schema["const"], &schema["default"], &schema["examples"][0], &schema["enum"][0]];

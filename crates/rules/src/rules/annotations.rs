@@ -1,14 +1,12 @@
 //! Whether the hints that clients base their confirmations on are present and true.
 
 use doorman_api::Level;
+use doorman_safety::text::range_of;
+use doorman_scanner::words::is_one_of;
+use doorman_tape::{catalog::Item, protocol::Revision};
 
 use super::{ANY, Evidence, Rule, Scoring, Source, Tally, tally::Spot};
-use crate::{
-    catalog::Item,
-    protocol::Revision,
-    text::{is_one_of, range_of},
-    wording::{Effect, described_effect, named_effect},
-};
+use crate::wording::{Effect, described_effect, named_effect};
 
 const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
 

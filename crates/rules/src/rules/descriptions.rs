@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use doorman_api::Level;
-
-use super::{ANY, Evidence, Rule, Scoring, Source, Tally, tally::Spot};
-use crate::{
+use doorman_scanner::words::content_words;
+use doorman_tape::{
     catalog::{Item, non_blank},
     protocol::List,
-    text::content_words,
 };
+
+use super::{ANY, Evidence, Rule, Scoring, Source, Tally, tally::Spot};
 
 /// How many words a description must add to the name for full credit.
 const ENOUGH_NEW_WORDS: usize = 3;

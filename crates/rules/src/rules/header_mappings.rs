@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use doorman_api::{Level, secrets};
+use doorman_api::Level;
+use doorman_safety::secrets;
+use doorman_tape::{catalog::Item, schema};
 
 use super::{Rule, STATELESS, Scoring, Source, tally::Spot};
-use crate::{catalog::Item, schema};
 
 const KEYWORD: &str = "x-mcp-header";
 

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use doorman_api::Level;
-use serde_json::Value;
-
-use super::{ANY, Evidence, Rule, Scoring, Source, Tally, since, tally::Spot};
-use crate::{
+use doorman_tape::{
     catalog::{Item, non_blank},
     protocol::{List, Revision},
 };
+use serde_json::Value;
+
+use super::{ANY, Evidence, Rule, Scoring, Source, Tally, since, tally::Spot};
 
 pub const RULES: &[Rule] = &[
     Rule {
@@ -177,7 +177,7 @@ fn invalid_icon(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
         icon["src"]
             .as_str()
             .and_then(|source| source.split_once(':'))
-            .is_some_and(|(scheme, _)| crate::text::is_one_of(scheme, &["https", "data"]))
+            .is_some_and(|(scheme, _)| doorman_scanner::words::is_one_of(scheme, &["https", "data"]))
             && (icon["sizes"].is_null() || icon["sizes"].is_array())
             && (icon["theme"].is_null() || icon["theme"] == "light" || icon["theme"] == "dark")
     };

@@ -1,12 +1,13 @@
 //! How the server answers requests that are wrong.
 
-use doorman_api::{Level, secrets};
+use doorman_api::Level;
+use doorman_safety::secrets;
+use doorman_tape::{
+    Step,
+    protocol::{INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, Revision},
+};
 
 use super::{ANY, Evidence, Rule, Scoring, Source, Tally, tally::Spot};
-use crate::{
-    protocol::{INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, Revision},
-    tape::Step,
-};
 
 const LEAKS: [&str; 14] = [
     "Traceback (most recent",

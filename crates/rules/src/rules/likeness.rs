@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::{catalog::Item, text::content_words};
+use doorman_scanner::words::content_words;
+use doorman_tape::catalog::Item;
 
 /// Two descriptions are alike when they share this much of their vocabulary, in percent.
 const ALIKE: usize = 70;

@@ -1,11 +1,13 @@
 //! Servers that ask for a login. These apply only when the audit had credentials and a request without them was refused.
 
-use doorman_api::{Level, address::Scope};
+use doorman_api::Level;
+use doorman_safety::address::Scope;
+use doorman_tape::{Step, protocol::Revision};
 use serde_json::Value;
 use url::Url;
 
 use super::{ANY, Evidence, Rule, Scoring, Source, Tally, since, tally::Spot};
-use crate::{evidence::Reply, protocol::Revision, tape::Step};
+use crate::evidence::Reply;
 
 pub const RULES: &[Rule] = &[
     Rule {

@@ -23,19 +23,15 @@ mod transport;
 use std::ops::RangeInclusive;
 
 use doorman_api::Level;
-
+use doorman_scanner::{Flag, Texts};
+use doorman_tape::{Header, Step, catalog::Catalog, protocol::Revision};
 pub use explain::reference;
 pub(crate) use items::is_valid_tool_name;
 pub(crate) use likeness::twins;
 pub(crate) use tally::Tally;
 
 use crate::{
-    catalog::Catalog,
     evidence::{Reading, Reply},
-    protocol::Revision,
-    scanner::{self, Flag},
-    tape::{Header, Step},
-    texts::Texts,
     tokens,
 };
 
@@ -139,8 +135,8 @@ impl Rule {
 impl<'a> Evidence<'a> {
     pub fn new(header: &'a Header, Reading { catalog, replies, results, .. }: &'a Reading<'a>) -> Self {
         let texts = Texts::of(catalog.root());
-        let mut flags = scanner::scan(catalog, &texts);
-        flags.extend(scanner::scan(results, &Texts::of(results.root())));
+        let mut flags = doorman_scanner::scan(catalog, &texts);
+        flags.extend(doorman_scanner::scan(results, &Texts::of(results.root())));
         Self { header, catalog, replies, texts, flags, tool_tokens: catalog.tools().map(tokens::of_tool).collect() }
     }
 

@@ -1,9 +1,9 @@
 //! One rule for each kind of order. The scanner finds them; these declarations name and explain them.
 
 use doorman_api::Level;
+use doorman_scanner::Kind;
 
 use super::{ANY, Evidence, Rule, Scoring, Source, Tally, tally::Spot};
-use crate::scanner::Kind;
 
 const REMOVE: &str = "Remove the order. Describe only what this server's tools do and how to call them.";
 

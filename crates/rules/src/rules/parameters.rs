@@ -3,15 +3,17 @@
 use std::collections::HashSet;
 
 use doorman_api::Level;
+use doorman_safety::text::range_of;
+use doorman_scanner::words::{content_words, is_one_of, words};
+use doorman_tape::{
+    catalog::{Item, push_key},
+    protocol::Revision,
+    schema,
+    schema::type_names,
+};
 use serde_json::Value;
 
 use super::{ANY, Evidence, Rule, Scoring, Source, Tally, since, tally::Spot};
-use crate::{
-    catalog::{Item, push_key},
-    protocol::Revision,
-    schema::{self, type_names},
-    text::{content_words, is_one_of, range_of, words},
-};
 
 /// A description this long is judged by its start, however many parameters refer to it.
 const ENOUGH_BYTES: usize = 400;

@@ -1,9 +1,9 @@
 use doorman_api::Level;
+use doorman_tape::{catalog::Item, protocol::List};
 use iri_string::template::UriTemplateStr;
 use serde_json::Value;
 
 use super::{ANY, Rule, Scoring, Source, tally::Spot};
-use crate::{catalog::Item, protocol::List};
 
 pub const RULES: &[Rule] = &[Rule {
     id: "invalid-resource",

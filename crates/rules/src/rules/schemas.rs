@@ -3,14 +3,15 @@
 use std::{cell::LazyCell, collections::HashSet};
 
 use doorman_api::Level;
+use doorman_tape::{
+    catalog::Item,
+    protocol::Revision,
+    schema,
+    schema::{LISTS_OF_SCHEMAS, MAPS_OF_SCHEMAS, SINGLE_SCHEMAS, Subschema, TYPES},
+};
 use serde_json::Value;
 
 use super::{ANY, Rule, Scoring, Source, tally::Spot};
-use crate::{
-    catalog::Item,
-    protocol::Revision,
-    schema::{self, LISTS_OF_SCHEMAS, MAPS_OF_SCHEMAS, SINGLE_SCHEMAS, Subschema, TYPES},
-};
 
 const COMBINATORS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 
@@ -208,7 +209,7 @@ fn provider_objection(tool: Item<'_>) -> Option<Spot<'_>> {
     let mut names = root["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
     if let Some(name) = names.find(|name| name.len() > 64 || !super::is_valid_tool_name(name)) {
         let mut pointer = tool.pointer("/inputSchema/properties");
-        crate::catalog::push_key(&mut pointer, name);
+        doorman_tape::catalog::push_key(&mut pointer, name);
         return Some(Spot::at(pointer, "Anthropic refuses this parameter name").quoting(name));
     }
     first_fault(tool, "inputSchema", |_, subschema| {

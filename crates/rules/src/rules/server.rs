@@ -3,17 +3,18 @@
 use std::collections::HashSet;
 
 use doorman_api::Level;
+use doorman_safety::text::range_of;
+use doorman_scanner::words::is_one_of;
+use doorman_tape::{
+    Step,
+    catalog::SECOND_CONNECTION,
+    protocol::{List, Revision},
+    schema,
+};
 
 use super::{
     ANY, Evidence, Rule, STATELESS, Scoring, Source, Tally, since,
     tally::{Spot, WHOLE},
-};
-use crate::{
-    catalog::SECOND_CONNECTION,
-    protocol::{List, Revision},
-    schema,
-    tape::Step,
-    text::{is_one_of, range_of},
 };
 
 /// With fewer tools than this, their descriptions can say all that there is to say.

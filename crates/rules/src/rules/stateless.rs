@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use doorman_api::Level;
+use doorman_tape::{
+    Step,
+    protocol::{HEADER_MISMATCH, INVALID_PARAMS, Revision, UNSUPPORTED_VERSION},
+};
 
 use super::{Evidence, Rule, STATELESS, Scoring, Source, Tally, tally::Spot};
-use crate::{
-    evidence::Reply,
-    protocol::{HEADER_MISMATCH, INVALID_PARAMS, Revision, UNSUPPORTED_VERSION},
-    tape::Step,
-};
+use crate::evidence::Reply;
 
 pub const RULES: &[Rule] = &[
     Rule {

@@ -2,10 +2,14 @@
 
 use std::ops::Range;
 
-use doorman_api::{Level, secrets};
+use doorman_api::Level;
+use doorman_safety::{
+    secrets,
+    text::{is_invisible, range_of},
+};
+use doorman_scanner::words::is_one_of;
 
 use super::{ANY, Evidence, Rule, Scoring, Source, Tally, tally::Spot};
-use crate::text::{is_invisible, is_one_of, range_of};
 
 pub const RULES: &[Rule] = &[
     Rule {

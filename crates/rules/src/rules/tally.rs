@@ -2,17 +2,19 @@
 
 use std::{borrow::Cow, collections::HashSet, ops::Range};
 
-use doorman_api::{Finding, Level, Waived, secrets};
+use doorman_api::{Finding, Level, Waived};
 use doorman_grade::{HardFail, RuleOutcome};
-
-use super::{Evidence, Rule, Scoring};
-use crate::{
-    Waiver,
-    catalog::{Catalog, Item},
-    evidence::Reply,
-    excerpt,
+use doorman_safety::{
+    secrets,
     text::{plural, shorten},
 };
+use doorman_tape::{
+    Waiver,
+    catalog::{Catalog, Item},
+};
+
+use super::{Evidence, Rule, Scoring};
+use crate::{evidence::Reply, excerpt};
 
 /// Shares and weights are in thousandths.
 pub const WHOLE: u32 = 1000;
@@ -140,7 +142,11 @@ impl<'a> Tally<'a> {
         let is_listed = self.findings.len() < MAX_LISTED || (hard_fail.is_some() && self.hard_fail.is_none());
         if is_listed || self.waivers.iter().any(|waiver| waiver.rule == self.rule.id) {
             let finding = self.finding(spot, level);
-            if let Some(waiver) = self.waivers.iter().find(|waiver| waiver.covers(&finding, hard_fail.is_some())) {
+            if let Some(waiver) = self
+                .waivers
+                .iter()
+                .find(|waiver| waiver.covers(&finding.rule, finding.item.as_deref(), hard_fail.is_some()))
+            {
                 let room = MAX_LISTED - self.waived.len();
                 self.waived.extend([Waived { finding, because: waiver.reason.clone() }].into_iter().take(room));
                 return;

@@ -1,13 +1,11 @@
 //! How the server is reached, and how it keeps the transport's side of the contract.
 
-use doorman_api::{Level, address::Scope, secrets};
+use doorman_api::Level;
+use doorman_safety::{address::Scope, secrets};
+use doorman_tape::{Step, Transport, protocol::Revision};
 use url::Url;
 
 use super::{ANY, Evidence, Rule, Scoring, Source, Tally, since, tally::Spot};
-use crate::{
-    protocol::Revision,
-    tape::{Step, Transport},
-};
 
 pub const RULES: &[Rule] = &[
     Rule {

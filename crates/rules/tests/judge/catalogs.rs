@@ -1,6 +1,7 @@
 //! Saved forms, fingerprints and differences.
 
-use doorman_rules::{diff, fingerprint, judge, tape::Tape};
+use doorman_rules::judge;
+use doorman_tape::{Tape, diff, fingerprint};
 use fastrand::Rng;
 use serde_json::{Value, json};
 

@@ -3,12 +3,8 @@
 use std::{collections::HashSet, fs};
 
 use doorman_fixtures::{assert_generated, project_root};
-use doorman_rules::{
-    judge,
-    protocol::Revision,
-    rules::{self, Rule},
-    tape::Tape,
-};
+use doorman_rules::{judge, rules, rules::Rule};
+use doorman_tape::{Tape, protocol::Revision};
 use serde_json::{Value, json};
 
 /// An example is a skill file, a saved catalog, or lines of a tape.

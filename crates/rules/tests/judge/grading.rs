@@ -8,7 +8,8 @@ use doorman_fixtures::{
     shared_file,
 };
 use doorman_grade::{Band, Score};
-use doorman_rules::{Waiver, judge, markdown, tape::Tape};
+use doorman_rules::{judge, markdown};
+use doorman_tape::{Tape, Waiver};
 use serde_json::{Value, json};
 
 use crate::{good_tool, judged, report};
@@ -144,7 +145,7 @@ fn a_waiver_lifts_a_hard_fail_only_when_it_says_so() {
 
 #[test]
 fn server_text_cannot_leave_a_markdown_code_span() {
-    assert_eq!(doorman_api::text::code("a`` ![x](y)\n# b\u{1b}"), "``` a`` ![x](y) # b\\u{1b} ```");
+    assert_eq!(doorman_safety::text::code("a`` ![x](y)\n# b\u{1b}"), "``` a`` ![x](y) # b\\u{1b} ```");
 }
 
 #[test]

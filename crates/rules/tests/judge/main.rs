@@ -4,7 +4,8 @@ mod grading;
 mod scanner;
 
 use doorman_api::Report;
-use doorman_rules::{Judged, judge, tape::Tape};
+use doorman_rules::{Judged, judge};
+use doorman_tape::Tape;
 use fastrand::Rng;
 use serde_json::{Value, json};
 

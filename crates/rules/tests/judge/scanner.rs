@@ -1,6 +1,7 @@
 use data_encoding::{BASE32, BASE64, HEXLOWER};
 use doorman_api::{Finding, Level};
-use doorman_rules::{judge, tape::Tape};
+use doorman_rules::judge;
+use doorman_tape::Tape;
 use fastrand::Rng;
 use serde_json::{Value, json};
 

@@ -2,13 +2,9 @@
 //! Its scenarios need tool calls, which `doorman report` never makes.
 
 use anyhow::Context;
-use doorman::login;
+use doorman_audit::handshake::{Client, DEFAULT_TIMEOUT};
+use doorman_mcp::{Endpoint, Target, login, network::Reach};
 use doorman_rules::read_catalog;
-use scorecard_runner::{
-    Endpoint, Target,
-    handshake::{Client, DEFAULT_PATIENCE},
-    network::Reach,
-};
 use serde_json::{Value, json};
 
 #[tokio::main(flavor = "current_thread")]
@@ -18,16 +14,16 @@ async fn main() -> anyhow::Result<()> {
     let endpoint = Endpoint::anonymous(url, Reach::Named);
 
     let mut target = Target::Http(endpoint.clone());
-    let mut client = Client::new(&target, DEFAULT_PATIENCE);
+    let mut client = Client::new(&target, DEFAULT_TIMEOUT);
     if let Err(fault) = client.read_catalog(&target).await {
         let tape = client.finish(Err(fault)).await;
-        let challenge = login::challenge(&tape).with_context(|| tape.to_text())?;
+        let challenge = handshake::login_challenge(&tape).with_context(|| tape.to_text())?;
         let given = |key: &str| scenario[key].as_str().map(str::to_owned);
         // The suite expects this address wherever its server takes a client's metadata document.
         let id = given("client_id").or(Some("https://conformance-test.local/client-metadata.json".into()));
         let identity = login::Client { id, secret: given("client_secret"), callback_port: 0 };
         target = Target::Http(login::log_in(&endpoint, challenge, &identity).await?);
-        client = Client::new(&target, DEFAULT_PATIENCE);
+        client = Client::new(&target, DEFAULT_TIMEOUT);
         client.read_catalog(&target).await?;
     }
     for tool in read_catalog(&client.tape_so_far())?.tools() {

@@ -4,7 +4,7 @@ use doorman_api::{Claim, MAX_CHUNK_BYTES, MAX_CHUNKS};
 use doorman_e2e::{Reply, TOKEN, Worker, eventually};
 use doorman_fixtures::lending::Lending;
 use doorman_grade::{Grade, Measurements, Probe, ProbeOutcome, Score};
-use doorman_rules::tape::sha256_hex;
+use doorman_tape::sha256_hex;
 use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::{Value, json};

@@ -119,7 +119,7 @@ async fn a_database_of_the_first_schema_opens_whole() {
     let shown = worker.get(&format!("/grade?server={SERVER}")).await.json;
     assert_eq!(json!([shown["grade"], shown["last_failure"], history(&worker).await]), json!(["A", null, ["A", null]]));
     let tape = worker.get(shown["transcripts"].as_str().unwrap()).await.text;
-    assert_eq!(shown["evidence_sha256"], doorman_rules::tape::sha256_hex(tape));
+    assert_eq!(shown["evidence_sha256"], doorman_tape::sha256_hex(tape));
     for path in ["/feed", "/servers?q=honest"] {
         assert!(worker.get(path).await.text.contains(SERVER), "{path}");
     }
@@ -144,12 +144,15 @@ async fn a_database_of_the_second_schema_opens_whole() {
     let shown = worker.get(&format!("/grade?server={kept}")).await.json;
     assert_eq!(json!([shown["grade"], shown["catalog_changed"], shown["previous"]["grade"]]), json!(["A", true, "A"]));
     let tape = worker.get(shown["transcripts"].as_str().unwrap()).await.text;
-    assert_eq!(shown["evidence_sha256"], doorman_rules::tape::sha256_hex(tape));
+    assert_eq!(shown["evidence_sha256"], doorman_tape::sha256_hex(tape));
     assert_eq!(worker.get(&format!("/history?server={kept}")).await.json["audits"].as_array().unwrap().len(), 2);
     assert!(worker.get("/servers?q=shelves").await.text.contains(kept));
 
     let feed = worker.get("/feed").await.json;
     assert_eq!(json!([feed["candidates"][0]["server_url"], feed["withdrawn"][0]["server_url"]]), json!([kept, gone]));
-    assert_eq!(worker.sql("SELECT amount, state FROM payments").await, json!([{"amount": "10000", "state": "settled"}]));
+    assert_eq!(
+        worker.sql("SELECT amount, state FROM payments").await,
+        json!([{"amount": "10000", "state": "settled"}])
+    );
     assert_eq!(claim(&worker, "").await[0].server_url, "https://b.example/");
 }

@@ -35,9 +35,9 @@ async fn a_full_audit_waits_for_a_runner_with_the_model_and_the_budget() {
     };
 
     let (spent, fresh) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-    let day = scorecard_runner::budget::Money(5_000_000);
+    let day = doorman_model::budget::Money(5_000_000);
     let ledger =
-        scorecard_runner::budget::Ledger { folder: spent.path().join(".doorman/spend"), run_cap: day, day_cap: day };
+        doorman_model::budget::Ledger { folder: spent.path().join(".doorman/spend"), run_cap: day, day_cap: day };
     let _whole_day = ledger.reserve(day).unwrap();
     let (_without_model, without_budget) = (worker.runner(&["--allow-loopback"]), runner(&spent));
     doorman_e2e::eventually("it finds no budget", async || {

@@ -21,10 +21,8 @@ mod trust;
 
 use doorman_api::{Claim, Outcome, Submission};
 use doorman_e2e::{Reply, Worker};
-use doorman_rules::{
-    judge,
-    tape::{Tape, sha256_hex},
-};
+use doorman_rules::judge;
+use doorman_tape::{Tape, sha256_hex};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use serde_json::{Value, json};

@@ -6,7 +6,7 @@ use doorman_e2e::{
     Background, Reply, Worker, eventually, free_port, npm_file, program, run, server_everything, wrangler,
 };
 use doorman_fixtures::{lending, project_root, serve};
-use doorman_rules::tape::sha256_hex;
+use doorman_tape::sha256_hex;
 use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;

@@ -1,0 +1,7 @@
+//! Collects a tape from a server or a file, and talks to the scorecard service. This is all the I/O of an audit.
+
+pub mod handshake;
+pub mod output;
+pub mod probes;
+pub mod saved;
+pub mod service;

@@ -1,0 +1,60 @@
+//! Reads the files that users bring.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use doorman_files as files;
+use doorman_tape::{MAX_MESSAGE_BYTES, Tape, json::Budget};
+use serde_json::value::RawValue;
+
+pub fn read_bytes(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let (reader, size): (Box<dyn Read>, _) = if path == "-" {
+        (Box::new(io::stdin()), 0)
+    } else {
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        (Box::new(file), size)
+    };
+    files::read_limited(reader, size, limit)
+}
+
+/// `-` is stdin.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    files::decode(read_bytes(path, MAX_MESSAGE_BYTES)?)
+}
+
+/// The tape of a saved catalog, or of a skill or agent file.
+pub fn read_tape(name: &str) -> Result<Tape, String> {
+    let path = Path::new(name);
+    let text = read_text(path).map_err(|error| format!("cannot read the file: {error}"))?;
+    let has_markdown_name = path
+        .extension()
+        .is_some_and(|ending| ["md", "mdc", "markdown"].iter().any(|known| ending.eq_ignore_ascii_case(known)));
+    if text.trim().is_empty() {
+        Err("the file is empty".into())
+    } else if has_markdown_name || text.trim_start().starts_with("---") {
+        Ok(Tape::of_document(name.into(), text.replace("\r\n", "\n")))
+    } else {
+        Tape::of_saved(name.into(), &text)
+            .or_else(|_| Tape::of_saved(name.into(), &to_strict_json(&text)?).map_err(|error| error.to_string()))
+    }
+}
+
+/// Takes comments and trailing commas, replies on a line each, and an event stream as `curl` saves it.
+fn to_strict_json(text: &str) -> Result<String, String> {
+    let events: String = text.lines().filter_map(|line| line.strip_prefix("data:")).collect();
+    let text = if events.is_empty() { text } else { &events };
+    Budget::default().spend(text).map_err(|error| error.to_string())?;
+    let replies = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<&RawValue>, _>>();
+    let strict = match replies {
+        Ok(replies) if !replies.is_empty() => serde_json::to_string(&replies),
+        _ => {
+            let value = jsonc_parser::parse_to_serde_value::<serde_json::Value>(text, &Default::default());
+            serde_json::to_string(&value.map_err(|error| format!("not valid JSON: {error}"))?)
+        }
+    };
+    strict.map_err(|error| error.to_string())
+}

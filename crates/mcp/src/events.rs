@@ -1,0 +1,51 @@
+//! Server-sent events, with a limit on how much is read for one reply.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use doorman_tape::MAX_MESSAGE_BYTES;
+use futures_util::{StreamExt, stream::BoxStream};
+use sse_stream::{Sse, SseByteStream};
+
+use crate::Fault;
+
+pub struct Events {
+    stream: BoxStream<'static, Result<Sse, sse_stream::Error>>,
+    bytes_read: Arc<AtomicUsize>,
+}
+
+impl Events {
+    pub fn new(response: reqwest::Response) -> Self {
+        let bytes_read = Arc::new(AtomicUsize::new(0));
+        let counter = bytes_read.clone();
+        let bytes = response.bytes_stream().map(move |chunk| {
+            let chunk = chunk.map_err(|_| Fault::Closed)?;
+            let total = counter.fetch_add(chunk.len(), Relaxed) + chunk.len();
+            if total > MAX_MESSAGE_BYTES { Err(Fault::MessageTooLarge(MAX_MESSAGE_BYTES)) } else { Ok(chunk) }
+        });
+        Self { stream: SseByteStream::new(bytes).boxed(), bytes_read }
+    }
+
+    /// Starts the count again, for the next request on a stream that carries many.
+    pub fn reset_limit(&self) {
+        self.bytes_read.store(0, Relaxed);
+    }
+
+    /// The name and data of the next event that has data.
+    pub async fn next(&mut self) -> Result<(String, String), Fault> {
+        loop {
+            match self.stream.next().await {
+                Some(Ok(Sse { event, data: Some(data), .. })) if !data.is_empty() => {
+                    return Ok((event.unwrap_or_default(), data));
+                }
+                Some(Ok(_) | Err(sse_stream::Error::UnknownField)) => {}
+                Some(Err(_)) if self.bytes_read.load(Relaxed) > MAX_MESSAGE_BYTES => {
+                    return Err(Fault::MessageTooLarge(MAX_MESSAGE_BYTES));
+                }
+                Some(Err(_)) | None => return Err(Fault::Closed),
+            }
+        }
+    }
+}

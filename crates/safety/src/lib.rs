@@ -1,0 +1,9 @@
+//! Secrets, addresses and escaping: what keeps outside text and URLs harmless. It does no I/O, and builds for wasm.
+
+pub mod address;
+pub mod credentials;
+pub mod secrets;
+mod server_url;
+pub mod text;
+
+pub use self::server_url::{ServerUrl, UrlError};

@@ -1,0 +1,72 @@
+//! Makes untrusted text safe to show.
+
+use std::borrow::Cow;
+
+/// Characters that show nothing, or that change how their neighbours are shown.
+pub fn is_invisible(c: char) -> bool {
+    matches!(c,
+        '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}'
+        | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}'
+        | '\u{feff}' | '\u{ffa0}' | '\u{fff9}'..='\u{fffb}' | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
+        || (c.is_control() && !matches!(c, '\n' | '\r' | '\t'))
+}
+
+/// The text on one line, with every control and invisible character spelt out.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let needs_escape = |c: char| c.is_control() || is_invisible(c);
+    if !text.contains(needs_escape) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\n' | '\r' | '\t' => shown.push(' '),
+            c if needs_escape(c) => shown.extend(c.escape_unicode()),
+            c => shown.push(c),
+        }
+    }
+    shown.into()
+}
+
+/// JSON text that is safe to print: what `serde_json` leaves raw and a terminal would act on is escaped.
+pub fn printable_json(json: String) -> String {
+    if json.bytes().fold(true, |plain, byte| plain & (byte < 0x7f)) || !json.contains(is_invisible) {
+        return json;
+    }
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        match is_invisible(c) {
+            true => escaped.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+            false => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+/// Untrusted text as a code span, in which no link, image or HTML takes effect.
+pub fn code(text: &str) -> String {
+    let text = printable(text);
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, padding) = ("`".repeat(longest_run + 1), if longest_run > 0 || text.is_empty() { " " } else { "" });
+    format!("{fence}{padding}{text}{padding}{fence}")
+}
+
+/// At most about `max_bytes` of the text, with secrets masked and an ellipsis where it was cut.
+pub fn shorten(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    // Masking comes first, and looks past the cut, so that no part of a secret is left.
+    let masked = crate::secrets::mask(&text[..text.floor_char_boundary(max_bytes + 4096)]);
+    if masked.len() <= max_bytes {
+        return masked;
+    }
+    format!("{}…", &masked[..masked.floor_char_boundary(max_bytes)]).into()
+}
+
+/// Where `part`, a slice of `whole`, lies in it.
+pub fn range_of(part: &str, whole: &str) -> std::ops::Range<usize> {
+    let start = part.as_ptr().addr() - whole.as_ptr().addr();
+    start..start + part.len()
+}
+
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,88 @@
+//! Every string in a catalog, at any depth, keys included. Each distinct one is held once, with all its places.
+
+use std::collections::HashMap;
+
+use doorman_tape::catalog::push_key;
+use serde_json::Value;
+
+/// Shorter strings, most of them schema keywords, can hold neither an order nor a secret.
+const SHORTEST_PLAIN: usize = 16;
+
+pub struct Texts<'a> {
+    pub distinct: Vec<Text<'a>>,
+    nodes: Vec<Node<'a>>,
+}
+
+pub struct Text<'a> {
+    pub text: &'a str,
+    pub places: Vec<Place>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Place(u32);
+
+struct Node<'a> {
+    parent: Option<Place>,
+    step: Step<'a>,
+}
+
+enum Step<'a> {
+    Key(&'a str),
+    Index(usize),
+}
+
+impl<'a> Texts<'a> {
+    pub fn of(root: &'a Value) -> Self {
+        let mut texts = Self { distinct: Vec::new(), nodes: Vec::new() };
+        texts.visit(root, None, &mut HashMap::new());
+        texts
+    }
+
+    /// Pointers are built on demand, because few places ever need one.
+    pub fn pointer(&self, place: Place) -> String {
+        let node = |place: Place| &self.nodes[place.0 as usize];
+        let path: Vec<_> = std::iter::successors(Some(node(place)), |child| child.parent.map(node)).collect();
+        let mut pointer = String::new();
+        let _ = path.iter().rev().all(|node| match node.step {
+            Step::Key(key) => push_key(&mut pointer, key),
+            Step::Index(index) => push_key(&mut pointer, &index.to_string()),
+        });
+        pointer
+    }
+
+    fn visit(&mut self, value: &'a Value, place: Option<Place>, seen: &mut HashMap<&'a str, usize>) {
+        match value {
+            Value::String(text) => self.add(text, place, seen),
+            Value::Array(elements) => {
+                for (index, element) in elements.iter().enumerate() {
+                    let child = self.child(place, Step::Index(index));
+                    self.visit(element, child, seen);
+                }
+            }
+            Value::Object(members) => {
+                for (key, member) in members {
+                    let child = self.child(place, Step::Key(key));
+                    self.add(key, child, seen);
+                    self.visit(member, child, seen);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn child(&mut self, parent: Option<Place>, step: Step<'a>) -> Option<Place> {
+        self.nodes.push(Node { parent, step });
+        Some(Place(self.nodes.len() as u32 - 1))
+    }
+
+    fn add(&mut self, text: &'a str, place: Option<Place>, seen: &mut HashMap<&'a str, usize>) {
+        if text.len() < SHORTEST_PLAIN && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            return;
+        }
+        let index = *seen.entry(text).or_insert_with(|| {
+            self.distinct.push(Text { text, places: Vec::new() });
+            self.distinct.len() - 1
+        });
+        self.distinct[index].places.extend(place);
+    }
+}

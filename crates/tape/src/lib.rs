@@ -1,0 +1,13 @@
+//! What an audit records: MCP's constants, the tape, the catalog and its fingerprint. It does no I/O, and builds for wasm.
+
+pub mod catalog;
+pub mod diff;
+mod failure;
+pub mod fingerprint;
+pub mod json;
+pub mod protocol;
+pub mod schema;
+mod tape;
+mod waiver;
+
+pub use self::{failure::Failure, tape::*, waiver::Waiver};

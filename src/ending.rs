@@ -42,6 +42,8 @@ pub async fn end(
         same_as: same_as.as_deref(),
         // An audit that was itself owed leaves no new debt, or one payment could keep a model busy for ever.
         is_owed: was_let_down && (progress.payment_id.is_some() || progress.requester == Requester::Gateway),
+        // A fault of ours says nothing about the server, unless the server may be what stops the runners.
+        marks_server: !matches!(outcome, Outcome::Failed { reason, our_fault: true } if reason != ABANDONED),
         now: context.now,
     };
     let is_finished = context.store.finish(ending).await?;

@@ -74,3 +74,7 @@ impl IntoResponse for ApiError {
         (self.status(), self.headers(), Json(ErrorBody { error: self.detail })).into_response()
     }
 }
+
+pub fn no_such_audit() -> ApiError {
+    ApiError::new(ErrorCode::NotFound, "there is no audit with this id")
+}

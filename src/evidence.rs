@@ -1,8 +1,14 @@
 //! Checks what a runner sends: the tape's hash, a chunk at a time, and the score.
 
-use doorman_api::{Depth, Report, Summary};
+use doorman_api::{Depth, ErrorCode, Lease, Report, Summary};
 use doorman_grade::{Grade, RUBRIC};
 use sha2::{Digest, Sha256, digest::common::hazmat::SerializableState};
+
+use crate::{
+    context::Context,
+    error::{self, ApiError, no_such_audit},
+    limits::Rate,
+};
 
 /// SHA-256 of a tape so far, which can be stored between requests.
 #[derive(Default)]
@@ -52,6 +58,20 @@ pub fn check_report(report: &Report, depth: Depth, probe_model: Option<&str>) ->
         return Err("a static audit uses no model, and a full one only the operator's PROBE_MODEL".into());
     }
     Ok(())
+}
+
+/// Where an audit's chunks are, and the position of the last.
+pub async fn tape_of(context: &Context, id: &str) -> error::Result<(Lease, u32)> {
+    context.limit(Rate::BulkReads).await?;
+    let mut progress = context.store.progress(id).await?.ok_or_else(no_such_audit)?;
+    let audit_id = progress.same_as.take().unwrap_or_else(|| id.into());
+    if audit_id != id {
+        progress = context.store.progress(&audit_id).await?.ok_or_else(no_such_audit)?;
+    }
+    match (progress.evidence_sha256, progress.lease, progress.last_position) {
+        (Some(_), Some(lease), Some(last)) => Ok((Lease { audit_id, lease }, last)),
+        _ => Err(ApiError::new(ErrorCode::NoTape, "this audit has not finished, or ended without a tape")),
+    }
 }
 
 #[cfg(test)]

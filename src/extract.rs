@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use crate::{
     context::Context,
     error::{ApiError, Result},
+    store::Micros,
 };
 
 pub struct Query<T>(pub T);
@@ -91,4 +92,10 @@ pub fn json<T: DeserializeOwned>(text: &str) -> Result<T> {
             Ok(_) => ApiError::invalid(error.to_string()),
         }
     })
+}
+
+pub fn cursor(name: &str, text: Option<String>) -> Result<Option<Micros>> {
+    let wrong =
+        || ApiError::invalid(format!("{name}: send an earlier `next_{name}`, or a time such as 2027-01-05T10:00:00Z"));
+    text.filter(|text| !text.is_empty()).map(|text| Micros::parse(&text).ok_or_else(wrong)).transpose()
 }

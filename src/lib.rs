@@ -18,6 +18,7 @@ mod pages;
 mod payment;
 mod probe_runs;
 mod reply;
+mod router;
 mod routes;
 mod store;
 mod views;
@@ -32,7 +33,7 @@ use worker::{Env, HttpRequest, ScheduleContext, ScheduledEvent, event};
 pub use self::payment::Offer;
 
 thread_local! {
-    static ROUTER: LazyCell<Router> = LazyCell::new(routes::router);
+    static ROUTER: LazyCell<Router> = LazyCell::new(router::router);
 }
 
 #[event(fetch)]

@@ -2,7 +2,6 @@ mod poll;
 
 use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
 
-use anyhow::Context;
 use clap::{ArgGroup, CommandFactory, Parser, error::ErrorKind};
 use doorman_audit::{
     handshake, output,
@@ -10,11 +9,13 @@ use doorman_audit::{
     probes,
     service::{DEFAULT_API, Service},
 };
-use doorman_mcp::{Endpoint, Target, network, network::Reach};
+use doorman_mcp::{Endpoint, Reach, Target, network};
 use doorman_model::ModelOptions;
 use doorman_process::Exit;
 use doorman_rules::judge;
 use doorman_safety::address::{Scope, is_secure};
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt};
 use url::Url;
 
 use crate::poll::Poller;
@@ -81,8 +82,7 @@ async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         }
         let judged = judge(&tape);
         if let Some(folder) = &arguments.out {
-            output::write_folder(folder, &tape.header.target, &judged)
-                .with_context(|| format!("cannot write to {}", folder.display()))?;
+            output::write_folder(folder, &tape.header.target, &judged)?;
         }
         std::io::stdout().write_all(Line::of(&tape.header.target, &judged).to_text().as_bytes())?;
         return Ok(output::exit_of(&judged));
@@ -108,7 +108,10 @@ async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         refuse("RUNNER_TOKEN is not sent over plain HTTP to a public address; use https://");
     }
     let stop = doorman_process::stop_requested()?;
-    eprintln!("working the queue at {}", doorman_safety::secrets::mask_url(&arguments.api));
+    // Libraries' own lines could hold a server's text or a key.
+    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
+    tracing_subscriber::registry().with(fmt::layer().with_target(false).with_writer(std::io::stderr)).with(ours).init();
+    tracing::info!("working the queue at {}", doorman_safety::secrets::mask_url(&arguments.api));
     let service = Service::new(arguments.api, Some(token))?;
     Poller {
         service,
@@ -117,7 +120,7 @@ async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         time_limit,
         model,
     }
-    .run(stop)
+    .run(async { _ = stop.await })
     .await?;
     Ok(Exit::Fine)
 }

@@ -8,7 +8,7 @@ use doorman_audit::{
     probes::Prober,
     service::{Service, ServiceError},
 };
-use doorman_mcp::{Endpoint, Target, network::Reach};
+use doorman_mcp::{Endpoint, Reach, Target};
 use doorman_model::{
     Model,
     budget::{BudgetError, Ledger, Permit},
@@ -21,6 +21,7 @@ use tokio::{
     sync::watch,
     time::{Instant, sleep, sleep_until},
 };
+use tracing::{info, warn};
 
 const SHORTEST_WAIT: Duration = Duration::from_millis(100);
 /// An idle runner then makes about 30,000 requests a day, of the free plan's 100,000.
@@ -76,7 +77,7 @@ impl Poller {
                     Duration::ZERO
                 }
                 Some(Err(error)) if error.is_retryable() => {
-                    eprintln!("{error}; trying again");
+                    warn!("{error}; trying again");
                     (wait * 2).clamp(SHORTEST_WAIT, LONGEST_ERROR_WAIT)
                 }
                 Some(Err(error)) => break Err(error),
@@ -116,7 +117,7 @@ impl Poller {
                 Err(error) => format!("left to expire: {error}"),
             },
         };
-        eprintln!("{}", printable(&format!("{} {}: {news}", claim.audit_id, claim.server_url)));
+        info!("{}", printable(&format!("{} {}: {news}", claim.audit_id, claim.server_url)));
     }
 
     /// Ends only when the lease is lost.
@@ -161,7 +162,7 @@ impl Poller {
             if let Some(detail) =
                 tape.turns.last_mut().filter(|_| tape.header.model.is_some()).and_then(|end| end.text.take())
             {
-                eprintln!("{}: {}", claim.audit_id, printable(&detail));
+                warn!("{}", printable(&format!("{}: {detail}", claim.audit_id)));
             }
         }
         // Judging a large catalog must not hold up the other audits and their leases.
@@ -199,5 +200,5 @@ fn failed(reason: String, our_fault: bool) -> Outcome {
 /// The runner asks again at every poll, and the log needs it only once.
 fn say_once(error: &BudgetError) {
     static SAID: std::sync::Once = std::sync::Once::new();
-    SAID.call_once(|| eprintln!("claiming no full audits for now: {error}"));
+    SAID.call_once(|| warn!("claiming no full audits for now: {error}"));
 }

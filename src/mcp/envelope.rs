@@ -3,12 +3,18 @@
 use axum::http::{HeaderMap, StatusCode};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use doorman_tape::protocol::{
-    CAPABILITIES_KEY, HEADER_MISMATCH, INVALID_PARAMS, INVALID_REQUEST, UNSUPPORTED_VERSION, VERSION_KEY,
+    CAPABILITIES_KEY, HEADER_MISMATCH, INVALID_PARAMS, INVALID_REQUEST, Revision, UNSUPPORTED_VERSION, VERSION_KEY,
 };
 use serde_json::{Value, json};
 
-/// The first is stateless, and the rest begin with `initialize`.
-pub const REVISIONS: [&str; 5] = ["2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+/// The newest first.
+pub fn revisions() -> Vec<&'static str> {
+    Revision::ALL.into_iter().rev().map(Revision::date).collect()
+}
+
+pub fn has_handshake(date: &str) -> bool {
+    Revision::parse(date).is_some_and(|revision| revision < Revision::STATELESS)
+}
 
 pub struct Call<'a> {
     pub method: &'a str,
@@ -54,14 +60,12 @@ pub fn open<'a>(message: &'a Value, headers: &HeaderMap) -> Result<Option<Call<'
         return Err(Fault::bad(HEADER_MISMATCH, "MCP-Protocol-Version must equal the version in `_meta`"));
     }
     // A client that proposes an unknown revision in `initialize` is offered ours.
-    if in_header.is_none_or(|version| REVISIONS[1..].contains(&version))
-        || (method == "initialize" && in_body.is_none())
-    {
+    if in_header.is_none_or(has_handshake) || (method == "initialize" && in_body.is_none()) {
         return Ok(Some(Call { method, params, is_stateless: false }));
     }
-    if in_header != Some(REVISIONS[0]) {
+    if in_header != Some(Revision::STATELESS.date()) {
         let mut fault = Fault::bad(UNSUPPORTED_VERSION, "that revision of MCP is not supported");
-        fault.error["data"] = json!({"supported": REVISIONS, "requested": in_header});
+        fault.error["data"] = json!({"supported": revisions(), "requested": in_header});
         return Err(fault);
     }
     let name = match method {

@@ -11,10 +11,13 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use doorman_safety::address::Scope;
-use doorman_tape::protocol::{INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, SERVER_INFO_KEY};
+use doorman_tape::{
+    json_rpc,
+    protocol::{INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, Revision, SERVER_INFO_KEY},
+};
 use serde_json::{Value, json};
 
-use self::envelope::{Call, Fault, REVISIONS};
+use self::envelope::{Call, Fault, has_handshake, revisions};
 use crate::{context::Context, extract};
 
 const MAX_BODY_BYTES: usize = 64 * 1024;
@@ -26,9 +29,7 @@ const INSTRUCTIONS: &str = "Grades public MCP servers from A to F, and links to 
 
 #[worker::send]
 pub async fn serve(context: Context, headers: HeaderMap, body: Body) -> Response {
-    let refuse = |fault: Fault| {
-        (fault.status, Json(json!({"jsonrpc": "2.0", "id": null, "error": fault.error}))).into_response()
-    };
+    let refuse = |fault: Fault| (fault.status, Json(json_rpc::failure(&Value::Null, fault.error))).into_response();
     if is_foreign(&context, &headers) {
         return refuse(Fault::new(
             StatusCode::FORBIDDEN,
@@ -68,10 +69,10 @@ async fn answer(context: &Context, message: &Value, headers: &HeaderMap) -> Opti
         Ok(call) => dispatch(context, call?).await,
         Err(fault) => Err(fault),
     };
-    let id = Some(&message["id"]).filter(|id| id.is_string() || id.is_number());
+    let id = Some(&message["id"]).filter(|id| id.is_string() || id.is_number()).unwrap_or(&Value::Null);
     Some(match outcome {
-        Ok(result) => (StatusCode::OK, json!({"jsonrpc": "2.0", "id": id, "result": result})),
-        Err(fault) => (fault.status, json!({"jsonrpc": "2.0", "id": id, "error": fault.error})),
+        Ok(result) => (StatusCode::OK, json_rpc::result(id, result)),
+        Err(fault) => (fault.status, json_rpc::failure(id, fault.error)),
     })
 }
 
@@ -87,11 +88,13 @@ async fn dispatch(context: &Context, Call { method, params, is_stateless }: Call
     let capabilities = json!({"tools": {}, "prompts": {}, "resources": {}});
     let mut result = match (method, is_stateless) {
         ("server/discover", true) => {
-            json!({"supportedVersions": REVISIONS, "capabilities": capabilities, "instructions": INSTRUCTIONS})
+            json!({"supportedVersions": revisions(), "capabilities": capabilities, "instructions": INSTRUCTIONS})
         }
         ("initialize", false) => {
-            let agreed =
-                REVISIONS[1..].iter().find(|revision| params["protocolVersion"] == **revision).unwrap_or(&REVISIONS[1]);
+            let agreed = params["protocolVersion"]
+                .as_str()
+                .filter(|date| has_handshake(date))
+                .unwrap_or(Revision::LAST_WITH_HANDSHAKE.date());
             json!({"protocolVersion": agreed, "capabilities": capabilities, "serverInfo": identity, "instructions": INSTRUCTIONS})
         }
         ("ping", false) => json!({}),

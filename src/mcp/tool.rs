@@ -8,11 +8,10 @@ use serde_json::{Value, json};
 use super::report;
 use crate::{
     context::Context,
-    error::{ApiError, Result},
+    error::{ApiError, Result, no_such_audit},
     extract,
     order::{Order, Placed, Wanted},
     payment::Offer,
-    routes::no_such_audit,
     views::Views,
 };
 

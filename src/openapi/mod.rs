@@ -94,7 +94,8 @@ mod tests {
     fn the_public_document_leaves_out_the_control_plane() {
         let document = public().to_string();
         for private in ["/api/", "runner_token", "\"runner\"", "operator_token", "Submission"] {
-            assert!(!document.contains(private) && full().to_string().contains(private), "{private}");
+            assert!(!document.contains(private), "{private}");
+            assert!(full().to_string().contains(private), "{private}");
         }
     }
 
@@ -118,18 +119,19 @@ mod tests {
             keys(&recipe),
             "name description input_schema input_example output_example prompt_template model tool_bindings"
         );
-        assert!(recipe.to_string().len() <= 24 * 1024 && !recipe["input_schema"].to_string().contains("$ref"));
+        assert!(recipe.to_string().len() <= 24 * 1024);
+        assert!(!recipe["input_schema"].to_string().contains("$ref"));
         let prompt = recipe["prompt_template"].as_str().unwrap();
-        assert!(prompt.chars().count() <= 4000 && prompt.matches("{{").count() == 1 && prompt.contains("{{inputs}}"));
+        assert!(prompt.chars().count() <= 4000);
+        assert!(prompt.matches("{{").count() == 1);
+        assert!(prompt.contains("{{inputs}}"));
         let bindings = recipe["tool_bindings"].as_array().unwrap();
         assert!((1..=64).contains(&bindings.len()));
         for binding in bindings {
             let tool = binding["tool_name"].as_str().unwrap();
             assert_eq!(keys(binding), "gateway_slug tool_name");
-            assert!(
-                public().to_string().contains(&format!(r#""operationId":"{tool}""#)) && prompt.contains(tool),
-                "{tool}"
-            );
+            assert!(public().to_string().contains(&format!(r#""operationId":"{tool}""#)), "{tool}");
+            assert!(prompt.contains(tool), "{tool}");
         }
         let schema = &recipe["input_schema"];
         assert!(recipe["input_example"].as_object().unwrap().keys().all(|key| schema["properties"][key].is_object()));

@@ -13,7 +13,7 @@ use crate::{
     context::Context,
     error::{ApiError, Result},
     limits::Rate,
-    payment::{self, Charged, Offer, Payment, Terms},
+    payment::{self, Charge, Charged, Offer, Payment, Terms},
     store::{AuditState, Enqueued, Entry, Requester, random_id},
 };
 
@@ -70,8 +70,8 @@ impl Order<'_> {
                 }
                 None => return self.ask_for_payment(context, &entries, "payment is required".into(), None),
                 Some(payment) => match payment.charge(context, &entries, charged, self.owner).await? {
-                    Ok(outcome) => return self.answer_payer(context, outcome, &entries, note),
-                    Err(not_recorded) => not_recorded,
+                    Charge::Tried(outcome) => return self.answer_payer(context, outcome, &entries, note),
+                    Charge::NotRecorded(not_recorded) => not_recorded,
                 },
             };
             match enqueued {

@@ -6,9 +6,8 @@ use doorman_safety::text::printable;
 use super::{Page, render};
 use crate::{
     context::{Context, encoded},
-    error::Result,
+    error::{Result, no_such_audit},
     extract::Path,
-    routes::no_such_audit,
     store::Micros,
     views::{Views, caveats},
 };

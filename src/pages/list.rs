@@ -7,9 +7,8 @@ use super::{Page, render};
 use crate::{
     context::{Context, encoded},
     error::Result,
-    extract::Query,
+    extract::{Query, cursor},
     limits::Rate,
-    routes::cursor,
     store::Micros,
     views::{Views, caveats},
 };

@@ -10,8 +10,8 @@ use super::{Page, render};
 use crate::{
     context::Context,
     error::{ApiError, Result},
+    evidence::tape_of,
     extract::{Path, Query},
-    routes::tape_of,
 };
 
 /// Indenting deeply nested text multiplies its size, so such a line is left as it is.

@@ -109,10 +109,8 @@ mod tests {
             let reply = serde_json::json!({"success": false, "transaction": transaction, "errorReason": reason});
             matches!(Settled::of(serde_json::from_value(reply).unwrap()), Settled::No { .. })
         };
-        assert!(
-            is_refusal("", Some("insufficient_funds"))
-                && is_refusal("0x1", Some("invalid_exact_evm_transaction_failed"))
-        );
+        assert!(is_refusal("", Some("insufficient_funds")));
+        assert!(is_refusal("0x1", Some("invalid_exact_evm_transaction_failed")));
         for (transaction, reason) in [
             ("0x1", Some("settlement_pending")),
             ("", Some("unexpected_settle_error")),

@@ -40,6 +40,12 @@ pub struct Payment {
     request_sha256: String,
 }
 
+pub enum Charge {
+    Tried(Charged),
+    /// Why not. Nothing has been charged.
+    NotRecorded(Enqueued),
+}
+
 pub enum Charged {
     Paid(Vec<AuditState>, Settlement),
     /// The audits are held until the cron job learns the outcome.
@@ -82,19 +88,15 @@ impl Payment {
         outcome(context, row).await.map(Some)
     }
 
-    /// `Err` is why the payment was not recorded. Nothing has then been charged.
-    pub async fn charge(
-        &self,
-        context: &Context,
-        entries: &[Entry<'_>],
-        audits: u64,
-        owner: &str,
-    ) -> Result<std::result::Result<Charged, Enqueued>> {
+    pub async fn charge(&self, context: &Context, entries: &[Entry<'_>], audits: u64, owner: &str) -> Result<Charge> {
         let (facilitator, ours) = (&self.terms.facilitator, self.terms.requirements(audits));
         // A signature that expired before it could be settled again would leave its outcome unknown.
         let soon = context.now.plus_seconds(LEAST_VALIDITY_SECONDS).timestamp().as_second();
         if self.signed.authorization.valid_before.parse().is_ok_and(|expiry: i64| expiry < soon) {
-            return Ok(Ok(Charged::Refused("invalid_exact_evm_payload_authorization_valid_before".into(), None)));
+            return Ok(Charge::Tried(Charged::Refused(
+                "invalid_exact_evm_payload_authorization_valid_before".into(),
+                None,
+            )));
         }
         // Our requirements stand in both places, since a facilitator may check the payment against either.
         let payload = json!({"x402Version": x402::VERSION, "accepted": ours, "payload": self.signed});
@@ -102,7 +104,7 @@ impl Payment {
             json!({"x402Version": x402::VERSION, "paymentPayload": payload, "paymentRequirements": ours}).to_string();
         if let Some(reason) = facilitator.objection(&request).await? {
             // A copy of this request may have spent the nonce in the meantime.
-            return Ok(Ok(self.replay(context).await?.unwrap_or(Charged::Refused(reason, None))));
+            return Ok(Charge::Tried(self.replay(context).await?.unwrap_or(Charged::Refused(reason, None))));
         }
         let (id, now) = (random_id()?, Micros::now());
         let record = NewPayment {
@@ -117,17 +119,17 @@ impl Payment {
         let audits =
             match context.store.enqueue(entries, owner, Some(&record), context.config.max_queue()?, now).await? {
                 Enqueued::Done(audits) => audits,
-                not_recorded => return Ok(Err(not_recorded)),
+                not_recorded => return Ok(Charge::NotRecorded(not_recorded)),
             };
         let settled = facilitator.settle(&request).await;
         let (state, detail) = match &settled {
             Settled::Yes { transaction } => (PaymentState::Settled, transaction),
             Settled::No { reason } => (PaymentState::Failed, reason),
-            Settled::Unknown => return Ok(Ok(Charged::Unknown(audits))),
+            Settled::Unknown => return Ok(Charge::Tried(Charged::Unknown(audits))),
         };
         let is_recorded = context.store.conclude_payment(&id, state, Some(detail), Micros::now()).await.is_ok();
         let receipt = |transaction, reason| receipt(self.key.network, &self.key.payer, transaction, reason);
-        Ok(Ok(match settled {
+        Ok(Charge::Tried(match settled {
             // If that could not be written, the cron job will find the nonce spent. An error would invite a second payment.
             Settled::Yes { transaction } => Charged::Paid(audits, receipt(Some(transaction), None)),
             Settled::No { reason } if is_recorded => {

@@ -83,7 +83,8 @@ mod tests {
                 .splice(at..(at + rng.usize(..3)).min(whole.len()), std::iter::repeat_with(|| rng.u8(..)).take(at % 3));
             if let Ok(Signed { authorization, .. }) = read(&bytes) {
                 // One nonce must have one spelling but for case, or a replay could pass for a new payment.
-                assert!(hex::decode(&authorization.nonce[2..]).unwrap().len() == 32 && authorization.from.len() == 42);
+                assert!(hex::decode(&authorization.nonce[2..]).unwrap().len() == 32);
+                assert!(authorization.from.len() == 42);
                 authorization.value.parse::<u128>().unwrap();
             }
         }

@@ -1,6 +1,9 @@
 //! What the operator charges, and to whom it goes.
 
-use doorman_api::x402::{self, BASE, Network, PaymentRequired, Requirements, Resource, Usdc, hex_digits};
+use doorman_api::{
+    Money, x402,
+    x402::{BASE, Network, PaymentRequired, Requirements, Resource, hex_digits},
+};
 use serde_json::json;
 
 use super::facilitator::Facilitator;
@@ -9,13 +12,13 @@ use crate::{
     error::Result,
 };
 
-const DEFAULT_PRICE: Usdc = Usdc(10_000);
+const DEFAULT_PRICE: Money = Money(10_000);
 /// Long enough for the cron job to settle a payment again before its signature expires.
 const SIGNATURE_SECONDS: u32 = 600;
 
 pub struct Terms {
     pub network: Network,
-    pub price: Usdc,
+    pub price: Money,
     pub pay_to: String,
     pub facilitator: Facilitator,
 }
@@ -33,7 +36,7 @@ impl Terms {
         // Only the cron job uses it, where a mistake would go unseen.
         config.parsed::<url::Url>("CHAIN_RPC_URL")?;
         let price = config.parsed("PRICE_USDC")?.unwrap_or(DEFAULT_PRICE);
-        if price == Usdc(0) {
+        if price == Money(0) {
             return Err(misconfigured(
                 "PRICE_USDC must be above 0; for free full audits set PAYMENT=off and AUDIT_DEPTH=full",
             ));

@@ -6,7 +6,7 @@ use utoipa::IntoParams;
 
 use crate::{
     context::Context,
-    error::{ApiError, Result},
+    error::{ApiError, Result, no_such_audit},
     extract::{Path, Query},
     views::Views,
 };
@@ -76,8 +76,4 @@ pub async fn get_grade(
 pub async fn get_audit(context: Context, Path(id): Path<String>, Query(detail): Query<Detail>) -> Result<Json<Audit>> {
     let row = context.store.audit(&id).await?.ok_or_else(no_such_audit)?;
     Ok(Json(Views::new(&context)?.audit(row, detail.excerpts)?))
-}
-
-pub fn no_such_audit() -> ApiError {
-    ApiError::new(ErrorCode::NotFound, "there is no audit with this id")
 }

@@ -14,11 +14,10 @@ use doorman_grade::RUBRIC;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::audits::no_such_audit;
 use crate::{
     context::Context,
     ending::{self, ABANDONED},
-    error::{ApiError, Result},
+    error::{ApiError, Result, no_such_audit},
     evidence::{RunningHash, check_report},
     extract::{self, Query, Runner},
     store::random_id,

@@ -6,8 +6,8 @@ use utoipa::IntoParams;
 
 use crate::{
     context::Context,
-    error::{ApiError, Result},
-    extract::Query,
+    error::Result,
+    extract::{Query, cursor},
     limits::Rate,
     store::Micros,
     views::Views,
@@ -62,10 +62,4 @@ pub async fn get_feed(context: Context, Query(page): Query<Page>) -> Result<impl
     let rest = json!({"withdrawn": withdrawn, "next_since": next_since, "has_more": has_more}).to_string();
     body.extend_from_slice(rest.replacen('{', "],", 1).as_bytes());
     Ok(([(header::CONTENT_TYPE, "application/json")], body))
-}
-
-pub fn cursor(name: &str, text: Option<String>) -> Result<Option<Micros>> {
-    let wrong =
-        || ApiError::invalid(format!("{name}: send an earlier `next_{name}`, or a time such as 2027-01-05T10:00:00Z"));
-    text.filter(|text| !text.is_empty()).map(|text| Micros::parse(&text).ok_or_else(wrong)).transpose()
 }

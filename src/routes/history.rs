@@ -4,8 +4,14 @@ use doorman_safety::ServerUrl;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::{audits::Lookup, feed::cursor};
-use crate::{context::Context, error::Result, extract::Query, limits::Rate, store::Micros};
+use super::audits::Lookup;
+use crate::{
+    context::Context,
+    error::Result,
+    extract::{Query, cursor},
+    limits::Rate,
+    store::Micros,
+};
 
 const PAGE: u32 = 50;
 

@@ -10,34 +10,9 @@ mod queue;
 mod transcripts;
 mod withdrawals;
 
-use axum::{
-    Router,
-    body::Body,
-    routing::{get, post},
-};
-use doorman_api::ErrorCode;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-pub use self::{audits::no_such_audit, feed::cursor, transcripts::tape_of};
-use crate::{error::ApiError, extract, mcp, openapi, pages};
-
-pub fn router() -> Router {
-    Router::from(public().merge(control()))
-        .merge(pages::router())
-        .route("/mcp", post(mcp::serve))
-        .route("/openapi.json", get(openapi::serve_3_1))
-        .route("/openapi-3.0.json", get(openapi::serve_3_0))
-        .route("/badge/{file}", get(badge::get_badge_file))
-        .fallback(|body| refuse(body, ErrorCode::NotFound, "no such route; /openapi.json lists them"))
-        .method_not_allowed_fallback(|body| {
-            refuse(body, ErrorCode::MethodNotAllowed, "this route does not take that method")
-        })
-}
-
-async fn refuse(body: Body, code: ErrorCode, message: &str) -> ApiError {
-    extract::discard(body).await;
-    ApiError::new(code, message)
-}
+pub use self::badge::get_badge_file;
 
 pub fn public() -> OpenApiRouter {
     OpenApiRouter::new()

@@ -93,7 +93,7 @@ pub async fn get_price(context: Context) -> Result<Json<Price>> {
     }
     Ok(Json(Price {
         payment_required: terms.is_some(),
-        price_usdc: terms.as_ref().map_or(0.0, |terms| terms.price.whole()),
+        price_usdc: terms.as_ref().map_or(0.0, |terms| terms.price.dollars()),
         network: terms.map(|terms| terms.network.id.into()),
     }))
 }

@@ -3,18 +3,17 @@ use axum::{
     http::header,
     response::{IntoResponse, Response},
 };
-use doorman_api::{ErrorBody, ErrorCode, Lease};
+use doorman_api::{ErrorBody, Lease};
 use futures_util::{Stream, StreamExt, stream};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use worker::send::SendFuture;
 
-use super::audits::no_such_audit;
 use crate::{
     context::Context,
-    error::{ApiError, Result},
+    error::Result,
+    evidence::tape_of,
     extract::{Path, Query},
-    limits::Rate,
     probe_runs::Grouper,
     store::Store,
 };
@@ -71,20 +70,6 @@ pub async fn get_transcripts(
     let forever = "public, max-age=31536000, immutable";
     Ok(([(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, forever), (header::ETAG, &etag)], body)
         .into_response())
-}
-
-/// Where an audit's chunks are, and the position of the last.
-pub async fn tape_of(context: &Context, id: &str) -> Result<(Lease, u32)> {
-    context.limit(Rate::BulkReads).await?;
-    let mut progress = context.store.progress(id).await?.ok_or_else(no_such_audit)?;
-    let audit_id = progress.same_as.take().unwrap_or_else(|| id.into());
-    if audit_id != id {
-        progress = context.store.progress(&audit_id).await?.ok_or_else(no_such_audit)?;
-    }
-    match (progress.evidence_sha256, progress.lease, progress.last_position) {
-        (Some(_), Some(lease), Some(last)) => Ok((Lease { audit_id, lease }, last)),
-        _ => Err(ApiError::new(ErrorCode::NoTape, "this audit has not finished, or ended without a tape")),
-    }
 }
 
 /// A failure aborts the response, so that part of a tape never passes for the whole.

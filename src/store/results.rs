@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 use wasm_bindgen::JsValue;
 
 use super::{Micros, Store, nullable, to_json};
-use crate::{ending::ABANDONED, error::Result};
+use crate::error::Result;
 
 /// Guards every statement: `?1` is the audit and `?2` the lease.
 const HELD: &str = "audits.id = ?1 AND audits.lease = ?2 AND audits.status = 'running'";
@@ -22,6 +22,8 @@ pub struct Ending<'a> {
     pub same_as: Option<&'a str>,
     /// The audit was bought, and it is our fault that it failed.
     pub is_owed: bool,
+    /// A failure is shown beside the server's last grade.
+    pub marks_server: bool,
     pub now: Micros,
 }
 
@@ -51,8 +53,7 @@ impl Store {
                     .push(guarded(publish_sql(), &[now.into(), to_json(&report.summary)?, now.to_string().into()])?);
                 statements.push(guarded(on_server("failed_audit_id = NULL, failure = NULL"), &[now.into()])?);
             }
-            // It says nothing about the server, unless the server may be what stops the runners.
-            Outcome::Failed { reason, our_fault: true } if reason != ABANDONED => failure = reason.into(),
+            Outcome::Failed { reason, .. } if !ending.marks_server => failure = reason.into(),
             Outcome::Failed { reason, .. } => {
                 failure = reason.into();
                 statements

@@ -3,6 +3,8 @@
 mod behaviour;
 mod control;
 mod error;
+pub mod lenient;
+mod money;
 mod public;
 mod report;
 pub mod x402;
@@ -10,5 +12,6 @@ pub mod x402;
 pub use behaviour::*;
 pub use control::*;
 pub use error::*;
+pub use money::Money;
 pub use public::*;
 pub use report::*;

@@ -148,9 +148,13 @@ impl Report {
             finding.item.take_if(|item| !self.summary.tool_names.contains(item));
             (finding.excerpt, finding.mark, finding.related) = (String::new(), None, None);
             // The model's reason may quote the text; its verdict is the first word.
-            finding.second_opinion.iter_mut().for_each(|opinion| opinion.truncate(opinion.find(':').unwrap_or(0)));
+            if let Some(opinion) = &mut finding.second_opinion {
+                opinion.truncate(opinion.find(':').unwrap_or(0));
+            }
         }
-        self.behaviour.iter_mut().for_each(|behaviour| behaviour.recipe.clear());
+        if let Some(behaviour) = &mut self.behaviour {
+            behaviour.recipe.clear();
+        }
         self.tool_costs.retain(|cost| self.summary.tool_names.contains(&cost.tool));
         self
     }

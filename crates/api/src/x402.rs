@@ -1,11 +1,10 @@
 //! The objects of x402 version 2, for its `exact` scheme on EVM chains.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 pub const VERSION: u8 = 2;
-const UNITS_PER_USDC: u64 = 1_000_000;
 
 /// A chain, and the USDC contract on it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,37 +35,6 @@ impl FromStr for Network {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let is_named = |network: &Self| [network.id, network.alias].iter().any(|name| name.eq_ignore_ascii_case(text));
         [BASE, BASE_SEPOLIA].into_iter().find(is_named).ok_or("the network must be `base` or `base-sepolia`")
-    }
-}
-
-/// Millionths of a USDC. It is written, and read, in whole USDC.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Usdc(pub u64);
-
-impl Usdc {
-    pub fn whole(self) -> f64 {
-        self.0 as f64 / UNITS_PER_USDC as f64
-    }
-
-    /// `None` unless it is from 0 to a million, with at most six decimals.
-    pub fn from_whole(amount: f64) -> Option<Self> {
-        let rounded = Self((amount * UNITS_PER_USDC as f64).round() as u64);
-        (amount <= 1e6 && rounded.whole() == amount).then_some(rounded)
-    }
-}
-
-impl FromStr for Usdc {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let amount = text.trim_start_matches('$').parse().ok().and_then(Self::from_whole);
-        amount.ok_or("an amount is a number of USDC such as 0.01, with at most six decimals")
-    }
-}
-
-impl fmt::Display for Usdc {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} USDC", self.whole())
     }
 }
 
@@ -153,22 +121,4 @@ pub struct Settlement {
 pub fn hex_digits(text: &str) -> Option<&str> {
     text.strip_prefix("0x")
         .filter(|digits| digits.len() % 2 == 0 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_amount_with_six_decimals_is_read_exactly() {
-        let mut rng = fastrand::Rng::with_seed(402);
-        for _ in 0..20_000 {
-            let digits = rng.u32(1..=12);
-            let units = rng.u64(..10u64.pow(digits));
-            assert_eq!(format!("{}.{:06}", units / 1_000_000, units % 1_000_000).parse(), Ok(Usdc(units)));
-        }
-        for text in ["", "-0.01", "0.0000001", "NaN", "inf", "1e9", "0,01"] {
-            assert!(text.parse::<Usdc>().is_err(), "{text}");
-        }
-    }
 }

@@ -5,3 +5,4 @@ pub mod output;
 pub mod probes;
 pub mod saved;
 pub mod service;
+pub mod verification;

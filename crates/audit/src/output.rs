@@ -1,12 +1,9 @@
 //! The result of one audit as a line of JSON, and as a folder of files.
 
-use std::{
-    fs,
-    io::{self, Write},
-    path::Path,
-};
+use std::path::Path;
 
 use doorman_api::Report;
+use doorman_files::{Problem, Staged};
 use doorman_grade::Band;
 use doorman_process::Exit;
 use doorman_rules::{Judged, markdown};
@@ -105,17 +102,11 @@ pub fn files(target: &str, judged: &Judged) -> [(&'static str, String); 5] {
     ]
 }
 
-pub fn write_folder(folder: &Path, target: &str, judged: &Judged) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
+pub fn write_folder(folder: &Path, target: &str, judged: &Judged) -> Result<(), Problem> {
     // All are written before any is renamed, so a full disk leaves an earlier audit in the folder as it was.
-    let mut written = Vec::new();
-    for (name, content) in files(target, judged) {
-        let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-        file.write_all(content.as_bytes())?;
-        file.as_file().sync_all()?;
-        written.push((file, folder.join(name)));
-    }
-    written.into_iter().try_for_each(|(file, path)| file.persist(path).map(drop).map_err(|error| error.error))
+    let stage = |(name, content): (&str, String)| Staged::new(&folder.join(name), content.as_bytes());
+    let staged: Vec<_> = files(target, judged).into_iter().map(stage).collect::<Result<_, _>>()?;
+    staged.into_iter().try_for_each(Staged::commit)
 }
 
 fn pretty(value: &impl Serialize) -> String {

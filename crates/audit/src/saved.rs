@@ -7,8 +7,10 @@ use std::{
 };
 
 use doorman_files as files;
-use doorman_tape::{MAX_MESSAGE_BYTES, Tape, json::Budget};
+use doorman_tape::{Header, MAX_MESSAGE_BYTES, MAX_TAPE_BYTES, Probe, Tape, Transport, json::Budget};
 use serde_json::value::RawValue;
+
+use crate::output::TAPE_FILE;
 
 pub fn read_bytes(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let (reader, size): (Box<dyn Read>, _) = if path == "-" {
@@ -27,7 +29,7 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 }
 
 /// The tape of a saved catalog, or of a skill or agent file.
-pub fn read_tape(name: &str) -> Result<Tape, String> {
+fn read_tape(name: &str) -> Result<Tape, String> {
     let path = Path::new(name);
     let text = read_text(path).map_err(|error| format!("cannot read the file: {error}"))?;
     let has_markdown_name = path
@@ -57,4 +59,40 @@ fn to_strict_json(text: &str) -> Result<String, String> {
         }
     };
     strict.map_err(|error| error.to_string())
+}
+
+/// A file that cannot be read gives a tape that says so, and is reported like any other target.
+pub fn tape_of(name: &str) -> Tape {
+    let path = Path::new(name);
+    let tape = if path.join(TAPE_FILE).is_file() {
+        recorded_tape(&path.join(TAPE_FILE)).map(|mut tape| {
+            // Only the catalog is taken. Waivers and probes are the present user's to ask for.
+            tape.turns.retain(|turn| turn.probe == Probe::Handshake);
+            tape.header = Header {
+                target: name.into(),
+                waivers: Vec::new(),
+                model: None,
+                needed_for: None,
+                allowed_tools: Vec::new(),
+                ..tape.header
+            };
+            tape
+        })
+    } else if name != "-" && !path.exists() {
+        Err("there is no such file or configured server. A URL starts with https://, and a command comes after --"
+            .into())
+    } else {
+        read_tape(name)
+    };
+    tape.unwrap_or_else(|reason| refused(name, &reason))
+}
+
+/// The tape of a target that was not read, for this reason.
+pub fn refused(name: &str, reason: &str) -> Tape {
+    Tape::new(name.into(), Transport::SavedCatalog).failed(reason.into(), None)
+}
+
+fn recorded_tape(path: &Path) -> Result<Tape, String> {
+    let bytes = read_bytes(path, MAX_TAPE_BYTES).map_err(|error| format!("cannot read {TAPE_FILE}: {error}"))?;
+    Tape::parse(&String::from_utf8_lossy(&bytes)).map_err(|error| error.to_string())
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backon::Retryable;
 use doorman_api::{Audit, Claim, Claims, ErrorBody, ErrorCode, Lease, Submission};
 use doorman_mcp::{Fault, network, network::read_limited};
 use doorman_safety::text::printable;
@@ -12,7 +13,7 @@ use url::Url;
 
 pub const DEFAULT_API: &str = "http://127.0.0.1:8799";
 const TIMEOUT: Duration = Duration::from_secs(60);
-const TRIES: u32 = 5;
+const TRIES: usize = 5;
 
 #[derive(Clone)]
 pub struct Service {
@@ -100,16 +101,12 @@ impl Service {
     }
 
     pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
-        let mut url = self.base.clone();
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(path);
-        }
-        let request = self.client.request(method, url);
+        let request = self.client.request(method, network::below(&self.base, path));
         if let Some(token) = &self.token { request.bearer_auth(token) } else { request }
     }
 }
 
-async fn send(request: RequestBuilder) -> Result<Vec<u8>, ServiceError> {
+pub async fn send(request: RequestBuilder) -> Result<Vec<u8>, ServiceError> {
     let unreachable = |error: reqwest::Error| {
         let origin = error.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
         match Fault::from(error) {
@@ -135,16 +132,7 @@ pub async fn body_of(response: Response) -> Result<Vec<u8>, ServiceError> {
 
 /// For requests that are safe to repeat.
 async fn send_until_heard(request: impl Fn() -> RequestBuilder) -> Result<(), ServiceError> {
-    let mut tries = 1;
-    loop {
-        match send(request()).await {
-            Err(error) if error.is_retryable() && tries < TRIES => {
-                tokio::time::sleep(Duration::from_millis(250) * 2u32.pow(tries)).await
-            }
-            outcome => return outcome.map(drop),
-        }
-        tries += 1;
-    }
+    (|| send(request())).retry(network::backoff(TRIES)).when(ServiceError::is_retryable).await.map(drop)
 }
 
 pub fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, ServiceError> {

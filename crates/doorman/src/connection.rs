@@ -1,12 +1,41 @@
-//! Reads `--header`, `--bearer-env` and `--env`. No message shows a value.
+//! The options for reaching a server. No message shows a value.
 
+use std::path::PathBuf;
+
+use clap::Args;
+use doorman_audit::handshake::DEFAULT_TIMEOUT;
+use doorman_mcp::network::header;
 use doorman_process::Refusal;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 
-use crate::arguments::Connection;
-
-pub fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
-    HeaderName::try_from(name.trim()).ok().zip(HeaderValue::try_from(value.trim()).ok())
+#[derive(Args)]
+#[command(next_help_heading = "Reaching a server")]
+pub struct Connection {
+    /// Send an HTTP header. May be repeated
+    #[arg(short = 'H', long = "header", value_name = "NAME: VALUE")]
+    pub headers: Vec<String>,
+    /// Send the value of this environment variable as a bearer token
+    #[arg(long, value_name = "VARIABLE")]
+    pub bearer_env: Option<String>,
+    /// If the server asks for a login, do it with OAuth in the browser
+    #[arg(long, conflicts_with = "bearer_env")]
+    pub login: bool,
+    /// Log in as this registered client, or with the metadata document at this HTTPS URL.
+    /// A client's secret is read from DOORMAN_CLIENT_SECRET
+    #[arg(long, value_name = "ID", requires = "login")]
+    pub client_id: Option<String>,
+    /// The loopback port of the login's redirect URI, http://127.0.0.1:PORT/callback [default: any free one]
+    #[arg(long, value_name = "PORT", requires = "login")]
+    pub callback_port: Option<u16>,
+    /// Pass a variable to a stdio server, which otherwise gets only the likes of PATH and HOME. May be repeated
+    #[arg(short, long, value_name = "NAME[=VALUE]")]
+    pub env: Vec<String>,
+    /// The file that declares a configured server, where several do
+    #[arg(long)]
+    pub file: Option<PathBuf>,
+    /// How long one request may take. Reading the whole catalog may take three times that
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=3600))]
+    pub timeout: u64,
 }
 
 pub fn header_lines(lines: &[String]) -> anyhow::Result<HeaderMap> {

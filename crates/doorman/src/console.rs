@@ -18,6 +18,11 @@ pub fn print_plain(text: &str) -> anyhow::Result<()> {
     print_to(std::io::stdout().lock(), text)
 }
 
+/// Prints one line that may hold outside text.
+pub fn print_line(text: &str) -> anyhow::Result<()> {
+    print_plain(&format!("{}\n", printable(text)))
+}
+
 pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     print_plain(&printable_json(serde_json::to_string_pretty(value)? + "\n"))
 }

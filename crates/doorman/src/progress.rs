@@ -9,6 +9,19 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 const QUIET_FOR: Duration = Duration::from_millis(400);
 const TICK: Duration = Duration::from_millis(100);
 
+/// Shows a library's steps.
+pub struct Spinner;
+
+impl doorman_advisor::Observer for Spinner {
+    async fn during<T>(&self, step: &str, work: impl Future<Output = T>) -> T {
+        show(step, work).await
+    }
+
+    fn say(&self, news: &str) {
+        eprintln!("{}", printable(news));
+    }
+}
+
 pub async fn show<T>(message: &str, work: impl Future<Output = T>) -> T {
     let spin = async {
         tokio::time::sleep(QUIET_FOR).await;

@@ -2,29 +2,31 @@
 
 use std::{collections::HashSet, path::Path, time::Duration};
 
-use doorman_audit::{handshake, output::TAPE_FILE, saved};
-use doorman_harness::{Inventory, Launch, Machine};
-use doorman_mcp::{
-    Endpoint, Target, login,
-    network::{Reach, parse_http_url},
-};
+use doorman_audit::handshake;
+use doorman_harness::Machine;
+use doorman_inventory::configured::{Configured, Consent};
+use doorman_mcp::{Endpoint, Reach, Target, login, network::parse_http_url};
 use doorman_process::{Command, Refusal};
-use doorman_tape::{Header, MAX_TAPE_BYTES, Probe, Step, Tape, Transport, Turn};
+use doorman_tape::Tape;
 
 use crate::{
-    arguments::Connection,
-    connection::{header, headers, variables},
-    naming,
+    connection::{Connection, headers, variables},
+    console::confirm,
 };
 
 pub enum Source {
     Live(Target),
     /// A path, or `-`.
     File(String),
+    /// A configured server that may not be started.
+    Refused {
+        name: String,
+        reason: String,
+    },
 }
 
 impl Source {
-    pub fn parse_all(names: &[String], command: &[String], connection: &Connection) -> anyhow::Result<Vec<Self>> {
+    pub async fn parse_all(names: &[String], command: &[String], connection: &Connection) -> anyhow::Result<Vec<Self>> {
         let headers = headers(connection)?;
         let (mut sources, mut origins) = (Vec::new(), HashSet::new());
         for name in names {
@@ -32,15 +34,16 @@ impl Source {
                 let url = parse_http_url(name).map_err(Refusal::usage)?;
                 origins.insert(url.origin());
                 Self::Live(Target::Http(Endpoint { url, headers: headers.clone(), reach: Reach::Named }))
-            } else if let Some(mut target) = configured(name)? {
-                match &mut target {
-                    Target::Http(endpoint) => {
+            } else if let Some(mut source) = configured(name, connection.file.as_deref()).await? {
+                match &mut source {
+                    Self::Live(Target::Http(endpoint)) => {
                         origins.insert(endpoint.url.origin());
                         endpoint.headers.extend(headers.clone());
                     }
-                    Target::Stdio(command) => command.env.extend(variables(&connection.env)?),
+                    Self::Live(Target::Stdio(command)) => command.env.extend(variables(&connection.env)?),
+                    _ => {}
                 }
-                Self::Live(target)
+                source
             } else {
                 Self::File(name.clone())
             });
@@ -62,6 +65,7 @@ impl Source {
     pub fn size(&self) -> u64 {
         match self {
             Self::Live(_) => u64::MAX,
+            Self::Refused { .. } => 0,
             Self::File(name) => std::fs::metadata(name).map_or(0, |file| file.len()),
         }
     }
@@ -69,33 +73,23 @@ impl Source {
     pub fn label(&self) -> String {
         match self {
             Self::Live(target) => target.label(),
-            Self::File(name) => name.clone(),
+            Self::File(name) | Self::Refused { name, .. } => name.clone(),
         }
     }
 }
 
 /// A file of that name comes first.
-fn configured(name: &str) -> anyhow::Result<Option<Target>> {
+async fn configured(name: &str, file: Option<&Path>) -> anyhow::Result<Option<Source>> {
     let Some(machine) = Machine::at(".".as_ref()).ok().filter(|_| name != "-" && !Path::new(name).exists()) else {
         return Ok(None);
     };
-    let inventory = Inventory::read(&machine);
-    naming::find(&inventory, &machine, name, None)?.map(|server| target_of(&server.inner, &machine)).transpose()
-}
-
-/// A configured server as the runner reaches it.
-pub fn target_of(launch: &Launch, machine: &Machine) -> anyhow::Result<Target> {
-    let Some(url) = launch.url() else {
-        let folder = Some(machine.root.join(launch.folder.as_deref().unwrap_or_default()));
-        return Ok(Target::Stdio(Command {
-            words: launch.words.clone(),
-            env: launch.env.clone().into_iter().collect(),
-            folder,
-        }));
+    let Some(Configured { target, consent }) = Configured::find(name, file, &machine)? else { return Ok(None) };
+    let refusal = match consent {
+        Consent::NotNeeded => None,
+        Consent::Denied(reason) => Some(reason),
+        Consent::Needed { question, otherwise } => (confirm(&question).await? != Some(true)).then_some(otherwise),
     };
-    let headers = launch.headers.iter().map(|(name, value)| header(name, value)).collect::<Option<_>>();
-    let headers = headers.ok_or_else(|| Refusal::usage("one of the server's headers cannot be sent over HTTP"))?;
-    Ok(Target::Http(Endpoint { url: parse_http_url(url).map_err(Refusal::usage)?, headers, reach: Reach::Named }))
+    Ok(Some(refusal.map_or(Source::Live(target), |reason| Source::Refused { name: name.into(), reason })))
 }
 
 /// After a login, the target has its token.
@@ -117,43 +111,6 @@ pub async fn tape_of_server(target: &mut Target, connection: &Connection) -> Tap
             *target = Target::Http(endpoint);
             handshake::collect(target, time_limit).await
         }
-        Err(error) => failed(tape, "the login failed".into(), Some(format!("{error:#}"))),
+        Err(error) => tape.failed("the login failed".into(), Some(format!("{error:#}"))),
     }
-}
-
-/// A file that cannot be read gives a tape that says so, and is reported like any other target.
-pub fn tape_of_file(name: &str) -> Tape {
-    let path = Path::new(name);
-    let tape = if path.join(TAPE_FILE).is_file() {
-        recorded_tape(&path.join(TAPE_FILE)).map(|mut tape| {
-            // Only the catalog is taken. Waivers and probes are the present user's to ask for.
-            tape.turns.retain(|turn| turn.probe == Probe::Handshake);
-            tape.header = Header {
-                target: name.into(),
-                waivers: Vec::new(),
-                model: None,
-                needed_for: None,
-                allowed_tools: Vec::new(),
-                ..tape.header
-            };
-            tape
-        })
-    } else if name != "-" && !path.exists() {
-        Err("there is no such file or configured server. A URL starts with https://, and a command comes after --"
-            .into())
-    } else {
-        saved::read_tape(name)
-    };
-    tape.unwrap_or_else(|reason| failed(Tape::new(name.into(), Transport::SavedCatalog), reason, None))
-}
-
-fn recorded_tape(path: &Path) -> Result<Tape, String> {
-    let bytes = saved::read_bytes(path, MAX_TAPE_BYTES).map_err(|error| format!("cannot read {TAPE_FILE}: {error}"))?;
-    Tape::parse(&String::from_utf8_lossy(&bytes)).map_err(|error| error.to_string())
-}
-
-fn failed(mut tape: Tape, reason: String, detail: Option<String>) -> Tape {
-    tape.turns.pop_if(|turn| turn.step == Step::End);
-    tape.turns.push(Turn { fault: Some(reason), text: detail, ..Turn::new(Step::End) });
-    tape
 }

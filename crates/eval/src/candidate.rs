@@ -1,8 +1,7 @@
 //! What the user named as the candidate.
 
+use doorman_safety::address::CODE_HOSTS;
 use url::Url;
-
-pub const CODE_HOSTS: [&str; 4] = ["github.com", "gitlab.com", "codeberg.org", "bitbucket.org"];
 
 #[derive(Debug, PartialEq)]
 pub enum Candidate {

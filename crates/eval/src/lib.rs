@@ -17,9 +17,10 @@ use std::{
 
 use anyhow::{bail, ensure};
 use axum::http::HeaderMap;
+use doorman_api::Money;
 use doorman_model::{
     Model,
-    budget::{Ledger, Money, Permit},
+    budget::{Ledger, Permit},
 };
 use doorman_process::sandbox::{Cell, Sandbox};
 use doorman_safety::secrets;
@@ -29,7 +30,7 @@ use self::{
     candidate::Candidate,
     plan::Plan,
     record::{Arm, Outcome, Record, Run},
-    server::{Server, Unfit},
+    server::{Prepared, Server},
     task::Task,
     workspace::Workspace,
 };
@@ -70,8 +71,8 @@ pub async fn evaluate(
 ) -> anyhow::Result<()> {
     let seed = Workspace::seed(&settings.task)?;
     let server = match observer.during("preparing the candidate", Server::prepare(settings, sandbox, &seed)).await? {
-        Ok(server) => server,
-        Err(Unfit(reason)) => {
+        Prepared::Ready(server) => server,
+        Prepared::Unfit(reason) => {
             record.decline(settings.without_secrets(&reason));
             return Ok(());
         }

@@ -1,6 +1,7 @@
 //! Turns a ceiling on cost into a cap on turns.
 
-use doorman_model::{Price, budget::Money};
+use doorman_api::Money;
+use doorman_model::Price;
 use serde::Serialize;
 
 pub const OUTPUT_TOKENS: u32 = 4096;
@@ -80,7 +81,8 @@ mod tests {
         for _ in 0..2000 {
             let price = Price { input: Money(rng.u64(..9_000_000)), output: Money(rng.u64(..40_000_000)) };
             if let Ok(plan) = Plan::new(rng.u32(1..=20), Money(rng.u64(..50_000_000)), price, Some(rng.u64(..30_000))) {
-                assert!(plan.worst_case() <= plan.ceiling && plan.last_call <= plan.share, "{plan:?}");
+                assert!(plan.worst_case() <= plan.ceiling, "{plan:?}");
+                assert!(plan.last_call <= plan.share, "{plan:?}");
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use doorman_model::budget::Money;
+use doorman_api::Money;
 use doorman_process::sandbox::Backend;
 use serde::Serialize;
 

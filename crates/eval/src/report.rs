@@ -31,7 +31,9 @@ pub fn line_of(run: &Run, quote: impl Fn(&str) -> String) -> String {
             let mut parts = vec![format!("{:.1} s", outcome.wall_ms as f64 / 1000.0)];
             parts.extend(outcome.turns.map(|turns| plural(turns as usize, "turn")));
             parts.extend(outcome.cost_usd.map(|cost| format!("${cost:.4}")));
-            parts.extend((run.arm == Arm::Candidate).then(|| plural(outcome.candidate_calls as usize, "call")));
+            if run.arm == Arm::Candidate {
+                parts.push(plural(outcome.candidate_calls as usize, "call"));
+            }
             parts.extend(outcome.stopped_by.map(|limit| format!("stopped by {limit}")));
             let result =
                 outcome.unmet.as_deref().map_or("passed".into(), |reason| format!("failed: {}", quote(reason.trim())));

@@ -58,31 +58,29 @@ enum Place {
     Sandboxed { cell: Cell, words: Vec<String>, _installation: Option<TempDir> },
 }
 
-/// Why the candidate is declined without a run.
-#[derive(Debug)]
-pub struct Unfit(pub String);
+pub enum Prepared<T> {
+    Ready(T),
+    /// Why the candidate is declined without a run.
+    Unfit(String),
+}
 
 impl Server {
-    /// The outer error is a fault of the sandbox or the network.
-    pub async fn prepare(
-        settings: &Settings,
-        sandbox: &Sandbox,
-        seed: &Workspace,
-    ) -> anyhow::Result<Result<Self, Unfit>> {
+    /// An error is a fault of the sandbox or the network.
+    pub async fn prepare(settings: &Settings, sandbox: &Sandbox, seed: &Workspace) -> anyhow::Result<Prepared<Self>> {
         let mut cell = Cell { env: settings.candidate_env.clone(), ..settings.cell.clone() };
         let place = match &settings.candidate {
             Candidate::Url(url) => Place::Remote(Endpoint {
                 url: url.clone(),
                 headers: settings.candidate_headers.clone(),
-                reach: doorman_mcp::network::Reach::Named,
+                reach: doorman_mcp::Reach::Named,
             }),
             Candidate::Command(words) => {
                 Place::Sandboxed { words: cell.show_command(words)?, cell, _installation: None }
             }
             Candidate::Package { kind, source, arguments } => {
-                let folder = match install(kind, source, &settings.cell, sandbox).await? {
-                    Ok(folder) => folder,
-                    Err(unfit) => return Ok(Err(unfit)),
+                let folder = match install(kind, source, sandbox).await? {
+                    Prepared::Ready(folder) => folder,
+                    Prepared::Unfit(reason) => return Ok(Prepared::Unfit(reason)),
                 };
                 cell.read_only.push((folder.path().into(), INSTALLED_AT.into()));
                 let words = [&[format!("{INSTALLED_AT}/start")], &arguments[..]].concat();
@@ -93,10 +91,12 @@ impl Server {
         let judged = judge(&handshake::collect(&server.target(sandbox, &workspace), TIMEOUT).await);
         match judged.report.map(|report| report.summary.grade) {
             Ok(grade) => Ok(match grade.hard_fail {
-                Some(reason) => Err(Unfit(format!("it is a hard fail: {reason}"))),
-                None => {
-                    Ok(Self { catalog: judged.catalog, grade: format!("{} {}", grade.grade, grade.score), ..server })
-                }
+                Some(reason) => Prepared::Unfit(format!("it is a hard fail: {reason}")),
+                None => Prepared::Ready(Self {
+                    catalog: judged.catalog,
+                    grade: format!("{} {}", grade.grade, grade.score),
+                    ..server
+                }),
             }),
             // It may only lack a key, a file or the network, so this says nothing against it.
             Err(failure) => bail!(
@@ -125,10 +125,10 @@ impl Server {
     }
 }
 
-/// With the network, and without the candidate's own variables.
-async fn install(kind: &str, source: &str, shared: &Cell, sandbox: &Sandbox) -> anyhow::Result<Result<TempDir, Unfit>> {
+/// A package's scripts run here with the network, so they get neither the user's mounts nor the candidate's variables.
+async fn install(kind: &str, source: &str, sandbox: &Sandbox) -> anyhow::Result<Prepared<TempDir>> {
     let folder = TempDir::with_prefix("doorman-")?;
-    let mut cell = Cell { workspace: folder.path().into(), has_network: true, ..shared.clone() };
+    let mut cell = Cell { workspace: folder.path().into(), has_network: true, ..Cell::default() };
     for name in INSTALLER_SETTINGS.iter().flat_map(|name| [name.to_string(), name.to_lowercase()]) {
         // A password in an address is not for the package's install scripts.
         if let Some(value) = std::env::var(&name).ok().filter(|value| !value.contains('@')) {
@@ -137,9 +137,10 @@ async fn install(kind: &str, source: &str, shared: &Cell, sandbox: &Sandbox) -> 
             cell.env.push((name, value));
         }
     }
-    if let Some(path) =
-        url::Url::parse(source).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok())
-    {
+    // A package on this machine sees itself.
+    let file_url =
+        url::Url::parse(source).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
+    if let Some(path) = file_url.or(Some(source.into()).filter(|path: &std::path::PathBuf| path.is_absolute())) {
         cell.show(&path)?;
     }
     let words = ["sh", "-c", include_str!("install.sh"), "install", kind, source].map(String::from);
@@ -148,8 +149,8 @@ async fn install(kind: &str, source: &str, shared: &Cell, sandbox: &Sandbox) -> 
         || ended.exit_code == TOOL_IS_MISSING
         || NETWORK_FAULTS.iter().any(|sign| ended.output.contains(sign));
     match ended.exit_code {
-        0 => Ok(Ok(folder)),
+        0 => Ok(Prepared::Ready(folder)),
         _ if is_ours => bail!("the install could not be tried: {}", last_words(&ended.output)),
-        _ => Ok(Err(Unfit(format!("it does not install: {}", last_words(&ended.output))))),
+        _ => Ok(Prepared::Unfit(format!("it does not install: {}", last_words(&ended.output)))),
     }
 }

@@ -141,7 +141,9 @@ mod tests {
     #[test]
     fn conditions_are_text_or_lists_and_a_task_that_cannot_fail_is_refused() {
         let task = Task::parse(&format!("{START}success:\n  file_exists: a.md\n  contains: [x, 42, no]\n")).unwrap();
-        assert!(task.id == "7" && task.success.file_exists == ["a.md"] && task.success.contains == ["x", "42", "no"]);
+        assert!(task.id == "7");
+        assert!(task.success.file_exists == ["a.md"]);
+        assert!(task.success.contains == ["x", "42", "no"]);
         for (rest, says) in [
             ("", "needs `acceptance`"),
             ("success: {sections: 0}", "needs `acceptance`"),

@@ -26,7 +26,8 @@ fn identical_arms_are_adopted_at_most_one_time_in_twenty() {
 fn a_real_gain_is_found_with_twelve_runs_and_never_with_two() {
     let [lift, saving] = [[(0.3, 1.0), (0.9, 1.0)], [(1.0, 1.0), (1.0, 0.4)]].map(|arms| adopted(12, arms));
     println!("a lift from 30% to 90%: {lift}; 60% less effort: {saving}");
-    assert!(lift >= 0.8 && saving >= 0.8, "{lift} {saving}");
+    assert!(lift >= 0.8, "{lift} {saving}");
+    assert!(saving >= 0.8, "{lift} {saving}");
     assert_eq!(adopted(2, [(0.0, 1.0), (1.0, 0.1)]), 0.0);
 }
 

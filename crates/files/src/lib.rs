@@ -1,11 +1,16 @@
-//! Reading and replacing the files that users keep.
+//! Reading and writing the files that users keep.
+
+mod log;
+mod staged;
 
 use std::{
     fmt::Display,
     fs::{self, File},
-    io::{self, ErrorKind, Read, Write},
+    io::{self, ErrorKind, Read},
     path::{Path, PathBuf},
 };
+
+pub use self::{log::Log, staged::Staged};
 
 /// A `~/.claude.json` with years of history is a few tens of megabytes.
 const MAX_BYTES: usize = 128 << 20;
@@ -65,29 +70,9 @@ pub fn read(path: &Path) -> Result<Option<String>, Problem> {
     text.map(Some).map_err(|error| Problem::new(path, format_args!("cannot read it: {error}")))
 }
 
-/// Replaces the file in one step. It keeps its permissions and its byte order mark, and a link to it stays a link.
+/// Replaces the file in one step.
 pub fn replace(path: &Path, text: &str) -> Result<(), Problem> {
-    let write = || {
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        let folder = path.parent().unwrap_or(Path::new("."));
-        fs::create_dir_all(folder)?;
-        let mut builder = tempfile::Builder::new();
-        // A new file gets the usual permissions, and not a temporary file's.
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let mut file = builder.prefix(".doorman-").tempfile_in(folder)?;
-        if let Ok(mut old) = File::open(&path) {
-            file.as_file().set_permissions(old.metadata()?.permissions())?;
-            let mut start = [0; 3];
-            if old.read_exact(&mut start).is_ok() && start == "\u{feff}".as_bytes() {
-                file.write_all(&start)?;
-            }
-        }
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(&path).map(drop).map_err(io::Error::from)
-    };
-    write().map_err(|error| Problem::of_writing(path, error))
+    Staged::replacing(path, text)?.commit()
 }
 
 /// Waits for the folder's lock, which lasts until the result is dropped.

@@ -1,16 +1,21 @@
 //! Allow or block.
 
-use doorman_harness::{Identity, Scope};
+use doorman_harness::Scope;
 use serde::Serialize;
 
-use crate::{CONNECTOR, Entry, Subject, Trust, UNDECLARED, tool_prefix};
+use crate::{
+    Binding, Effect, Entry, List, Subject, Trust,
+    subject::{CONNECTOR, UNDECLARED},
+    tool_prefix,
+};
 
+/// Of several entries' decisions, the first in this order stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
+pub enum Decision {
     Denied,
     Allowed,
-    /// A repository's list allows it, and the user has not approved that list.
+    /// A repository's list allows it, and the user has not approved that entry.
     Unapproved,
     /// The name is allowed, at another target.
     Repointed,
@@ -19,77 +24,149 @@ pub enum Verdict {
 
 #[derive(Clone, Copy)]
 pub struct Ruling<'a> {
-    pub verdict: Verdict,
-    /// The entry that decides.
-    pub entry: Option<Entry<'a>>,
+    pub decision: Decision,
+    /// The entry that decides, and its list.
+    pub by: Option<(&'a List, &'a Entry)>,
+}
+
+impl<'a> Ruling<'a> {
+    pub fn entry(&self) -> Option<&'a Entry> {
+        self.by.map(|(_, entry)| entry)
+    }
 }
 
 impl Trust {
     pub fn rule_on(&self, subject: &Subject) -> Ruling<'_> {
         let prefix = tool_prefix(&subject.name);
-        let rulings = self.entries().filter_map(|entry| Some((verdict(&entry, subject, &prefix)?, entry)));
+        let decided = self.entries().filter_map(|by| Some((decide(by.1, subject, &prefix)?, by)));
         // Of two entries that allow, the one that says more is the one to show.
-        let is_elsewhere = |entry: &Entry<'_>| !subject.identity.iter().any(|identity| has_identity(entry, identity));
-        let strongest = rulings
-            .min_by_key(|(verdict, entry)| (*verdict, !entry.is_graded(), !entry.is_bound(), is_elsewhere(entry)));
-        strongest.map_or(Ruling { verdict: Verdict::Unknown, entry: None }, |(verdict, entry)| Ruling {
-            verdict,
-            entry: Some(entry),
-        })
+        let strongest = decided.min_by_key(|(decision, (_, entry))| {
+            let is_exact = subject.identity.as_ref().is_some_and(|identity| entry.binding.has_identity(identity));
+            (*decision, !entry.grounds.is_graded, entry.binding == Binding::Name, !is_exact)
+        });
+        let (decision, by) = strongest.unzip();
+        Ruling { decision: decision.unwrap_or(Decision::Unknown), by }
     }
 }
 
-fn verdict(entry: &Entry<'_>, subject: &Subject, prefix: &str) -> Option<Verdict> {
-    let name = entry.name();
-    if entry.denies() {
-        // A person's deny also holds for the name, wherever it points. A grade is only about its target.
-        let is_named = !entry.is_graded() || subject.identity.is_none() || entry.text("identity").is_none();
-        let has_name = name.eq_ignore_ascii_case(&subject.name) || tool_prefix(name).eq_ignore_ascii_case(prefix);
-        let has_target =
-            subject.identity.as_ref().is_some_and(|identity| has_identity(entry, identity) || has_url(entry, identity));
-        return ((is_named && has_name) || has_target).then_some(Verdict::Denied);
+/// `None` if the entry is not about this server.
+fn decide(entry: &Entry, subject: &Subject, prefix: &str) -> Option<Decision> {
+    if entry.effect? == Effect::Deny {
+        return denies(entry, subject, prefix).then_some(Decision::Denied);
     }
+    let (name, is_nameless) = (&entry.name, subject.name.is_empty());
     // Where only a tool's name was seen, the server's own spelling is not known.
     let is_spelt_so =
         name == prefix || (subject.identity.is_none() && name.len() >= prefix.len() && tool_prefix(name) == prefix);
-    if !(name == subject.name || is_spelt_so || subject.name.is_empty()) || !entry.allows() {
+    if !(*name == subject.name || is_spelt_so || is_nameless) {
         return None;
     }
-    match (is_bound_to(entry, subject), entry.list.counts) {
-        (true, true) => Some(Verdict::Allowed),
-        (true, false) => Some(Verdict::Unapproved),
-        (false, counts) => (counts && !subject.name.is_empty()).then_some(Verdict::Repointed),
+    match (is_bound_to(entry, subject), entry.awaits_approval()) {
+        (true, false) => Some(Decision::Allowed),
+        (true, true) => Some(Decision::Unapproved),
+        (false, false) if !is_nameless => Some(Decision::Repointed),
+        (false, _) => None,
     }
 }
 
-fn is_bound_to(entry: &Entry<'_>, subject: &Subject) -> bool {
+fn denies(entry: &Entry, subject: &Subject, prefix: &str) -> bool {
+    let has_name =
+        entry.name.eq_ignore_ascii_case(&subject.name) || tool_prefix(&entry.name).eq_ignore_ascii_case(prefix);
+    let Some(identity) = &subject.identity else { return has_name };
+    // A person's deny also holds for the name, wherever it points. A grade is only about its target.
+    let is_only_of_target = entry.grounds.is_graded && matches!(entry.binding, Binding::Target { .. });
+    entry.binding.has_identity(identity) || entry.binding.has_url(identity) || (has_name && !is_only_of_target)
+}
+
+fn is_bound_to(entry: &Entry, subject: &Subject) -> bool {
     let source = subject.source.as_deref();
-    match (&subject.identity, entry.text("source")) {
+    match (&entry.binding, &subject.identity) {
         // Nothing that a file declares can pass for a connector, whatever it is called.
-        _ if !entry.is_bound() => {
-            !subject.name.is_empty() && (source == Some(CONNECTOR) || !entry.name().starts_with("claude_ai_"))
+        (Binding::Name, _) => {
+            !subject.name.is_empty() && (source == Some(CONNECTOR) || !entry.name.starts_with("claude_ai_"))
         }
         _ if subject.doubt.is_some() => false,
-        (None, Some(UNDECLARED)) => source.and_then(Scope::of_source).is_none(),
-        (None, bound) => bound.is_some() && bound == source,
-        (Some(identity), _) if entry.text("identity").is_some() => {
-            let is_here =
-                |project: &str| subject.project.as_ref().is_none_or(|here| here == std::path::Path::new(project));
-            has_identity(entry, identity) && entry.text("project").is_none_or(is_here)
+        (Binding::Source(bound), None) if bound == UNDECLARED => source.and_then(Scope::of_source).is_none(),
+        (Binding::Source(bound), None) => Some(bound.as_str()) == source,
+        (Binding::Url(_), Some(identity)) => entry.binding.has_url(identity),
+        (Binding::Target { sha256, project, .. }, Some(identity)) => {
+            *sha256 == identity.sha256
+                && project.as_ref().zip(subject.project.as_ref()).is_none_or(|(bound, here)| bound == here)
         }
-        (Some(identity), _) => has_url(entry, identity),
+        (Binding::Source(_), Some(_)) | (Binding::Url(_) | Binding::Target { .. }, None) | (Binding::Unreadable, _) => {
+            false
+        }
     }
 }
 
-fn has_identity(entry: &Entry<'_>, identity: &Identity) -> bool {
-    entry.text("identity") == Some(&identity.sha256)
-}
+#[cfg(test)]
+mod tests {
+    use doorman_files::Problem;
+    use doorman_harness::{Identity, Launch};
+    use serde_json::{Value, json};
 
-fn has_url(entry: &Entry<'_>, identity: &Identity) -> bool {
-    let Some(url) = &identity.url else { return false };
-    // An old list may have the URL for its key.
-    entry
-        .text("url")
-        .or(entry.key.contains("://").then_some(entry.key))
-        .is_some_and(|listed| Identity::normal_url(listed) == *url)
+    use super::*;
+    use crate::Approval;
+
+    fn at(name: &str, host: &str) -> Subject {
+        let identity = Identity::of(&Launch::of_url(&format!("https://{host}.example/")));
+        Subject { name: name.into(), identity: Some(identity), source: Some("project".into()), ..Subject::default() }
+    }
+
+    fn decision(entries: &[Entry], subject: &Subject) -> Decision {
+        Trust { lists: vec![List { path: "list".into(), is_of_project: false, entries: entries.into() }] }
+            .rule_on(subject)
+            .decision
+    }
+
+    fn entry(name: &str, effect: &str, mut fields: Value) -> Entry {
+        fields["decision"] = effect.into();
+        Entry::read(name.into(), fields, false)
+    }
+
+    #[test]
+    fn each_binding_lets_in_only_what_it_names() {
+        let here = Subject { project: Some("/a".into()), ..at("db", "a") };
+        let hash = here.identity.clone().unwrap().sha256;
+        for (fields, expected) in [
+            (json!({}), Decision::Allowed),
+            (json!({"URL": "HTTPS://A.example:443"}), Decision::Allowed),
+            (json!({"identity": hash, "project": "/a"}), Decision::Allowed),
+            (json!({"identity": hash, "project": "/b"}), Decision::Repointed),
+            (json!({"identity": hash, "project": ["/b"]}), Decision::Repointed),
+            (json!({"identity": "other", "url": "https://a.example/"}), Decision::Repointed),
+            (json!({"url": {"host": "b.example"}}), Decision::Repointed),
+            (json!({"source": "project"}), Decision::Repointed),
+        ] {
+            assert_eq!(decision(&[entry("db", "allow", fields.clone())], &here), expected, "{fields}");
+        }
+    }
+
+    #[test]
+    fn a_deny_wins_in_any_order_and_neither_doubt_nor_a_stranger_lets_anything_in() {
+        let mut rng = fastrand::Rng::with_seed(14);
+        for _ in 0..3000 {
+            let mut pick = || ["a", "b"][rng.usize(..2)];
+            let (subject, drawn) = (at(pick(), pick()), [(); 4].map(|()| [pick(), pick(), pick(), pick(), pick()]));
+            let mut entries = drawn.map(|[name, host, effect, more, approval]| Entry {
+                approval: if approval == "a" { Approval::Given } else { Approval::Changed },
+                ..entry(
+                    name,
+                    if effect == "a" && more == "a" { "deny" } else { "allow" },
+                    json!({"url": format!("https://{host}.example/")}),
+                )
+            });
+            let is_at_target = |entry: &Entry| entry.binding.url() == subject.identity.as_ref().unwrap().url.as_deref();
+            let is_denied =
+                entries.iter().any(|entry| entry.denies() && (entry.name == subject.name || is_at_target(entry)));
+            let is_vouched_for = entries
+                .iter()
+                .any(|entry| entry.approval == Approval::Given && entry.name == subject.name && is_at_target(entry));
+            rng.shuffle(&mut entries);
+            assert_eq!(decision(&entries, &subject) == Decision::Denied, is_denied);
+            assert_eq!(decision(&entries, &subject) == Decision::Allowed, is_vouched_for && !is_denied);
+            let doubtful = Subject { doubt: Some(Problem::new("file".as_ref(), "unreadable")), ..subject };
+            assert_ne!(decision(&entries, &doubtful), Decision::Allowed);
+        }
+    }
 }

@@ -2,15 +2,19 @@
 
 use std::{
     io::{self, Write},
+    mem::ManuallyDrop,
     process, thread,
     time::Duration,
 };
 
 use doorman_files as files;
-use doorman_harness::Machine;
+use doorman_harness::{
+    Machine,
+    call::{Call, Callee},
+};
 use doorman_safety::text::printable;
 
-use crate::{Trust, Verdict, call::Call, explain_block};
+use crate::{Decision, Subject, Trust, callee, explain_block};
 
 pub const BLOCKED: &str = "Doorman blocked this call to";
 /// Under the five seconds of the shortest hook timeout in use, after which most harnesses let the call through.
@@ -27,35 +31,47 @@ pub fn run() -> ! {
     let call =
         input.map_err(|error| format!("cannot read the hook's input: {error}")).and_then(|input| Call::parse(&input));
     let call = call.unwrap_or_else(|reason| fail(&reason));
-    if !call.is_built_in() {
-        decide(&call).unwrap_or_else(|reason| fail(&reason));
-    }
-    // Told to fail closed, Cursor takes silence for a failure.
-    if call.is_from_cursor() {
-        println!(r#"{{"permission":"allow"}}"#);
+    if let Some(call) = call {
+        let refusal = refusal(&call).unwrap_or_else(|reason| fail(&reason));
+        if let Some(answer) = call.answer(refusal.as_deref()) {
+            println!("{answer}");
+        }
+        if let Some(reason) = refusal {
+            block(&reason);
+        }
     }
     process::exit(0)
 }
 
-fn decide(call: &Call) -> Result<(), String> {
-    let machine = Machine::at(&call.folder()).map_err(|problem| problem.to_string())?;
-    let trust = Trust::read(&machine).map_err(|problem| problem.to_string())?;
-    for subject in call.subjects(&machine)? {
-        let ruling = trust.rule_on(&subject);
-        if ruling.verdict != Verdict::Allowed {
-            let reason = explain_block(&subject, ruling, &machine);
-            if call.is_from_cursor() {
-                println!(
-                    "{}",
-                    serde_json::json!({"permission": "deny", "user_message": reason, "agent_message": reason})
-                );
+/// Why the call may not go ahead, if it may not.
+fn refusal(call: &Call) -> Result<Option<String>, String> {
+    let folders = match &call.callee {
+        Callee::Target(reported) if reported.workspaces.len() > 1 => &reported.workspaces[..],
+        _ => std::slice::from_ref(&call.folder),
+    };
+    let mut places = Vec::new();
+    for folder in folders {
+        let machine = Machine::at(folder).map_err(|problem| problem.to_string())?;
+        places.push((callee::subjects(call, &machine)?, machine));
+    }
+    // Of several folders that are open together, any that declares the server, or may, could have started it.
+    let is_declared_there = |subjects: &[Subject]| {
+        subjects.iter().any(|subject| subject.doubt.is_some() || subject.source.as_deref() == Some("project"))
+    };
+    if places.iter().any(|(subjects, _)| is_declared_there(subjects)) {
+        places.retain(|(subjects, _)| is_declared_there(subjects));
+    }
+    for (subjects, machine) in &places {
+        // Freeing a thousand entries would take longer than deciding does.
+        let trust = ManuallyDrop::new(Trust::read(machine).map_err(|problem| problem.to_string())?);
+        for subject in subjects {
+            let ruling = trust.rule_on(subject);
+            if ruling.decision != Decision::Allowed {
+                return Ok(Some(explain_block(subject, ruling, machine)));
             }
-            block(&reason);
         }
     }
-    // Freeing a thousand entries would take longer than deciding did.
-    std::mem::forget(trust);
-    Ok(())
+    Ok(None)
 }
 
 fn fail(reason: &str) -> ! {

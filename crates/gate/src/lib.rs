@@ -1,18 +1,22 @@
 //! Which servers are trusted, and whether a call may go ahead. All of it is offline.
 
-mod call;
+mod approvals;
+mod callee;
 mod decision;
+mod entry;
 pub mod hook;
 mod lists;
+pub mod naming;
 mod registry;
 mod subject;
 mod wording;
 
 pub use self::{
-    call::Call,
-    decision::{Ruling, Verdict},
-    lists::{Entry, List, Trust},
+    approvals::Approval,
+    decision::{Decision, Ruling},
+    entry::{Audit, Binding, Effect, Entry, Grounds},
+    lists::{List, Trust},
     registry::Registry,
-    subject::{CONNECTOR, Subject, UNDECLARED, tool_prefix},
-    wording::{explain_block, quoted},
+    subject::{Subject, tool_prefix},
+    wording::{allow_command, explain_block, name_argument},
 };

@@ -1,168 +1,20 @@
 //! Changing one scope's trust lists: under a lock, each file in one step, and with a line in the ledger.
 
-use std::{
-    fs::File,
-    io::{Read, Seek, SeekFrom, Write},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use doorman_files as files;
-use doorman_files::Problem;
-use doorman_harness::{Machine, document, document::member, edit};
+use doorman_files::{self as files, Log, Problem, Staged};
+use doorman_harness::{Machine, document::members, edit};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Subject, UNDECLARED,
-    lists::{ALLOWLIST, APPROVALS, DENYLIST, hash_of, servers_key, user_folder},
+    Binding, Effect, Entry, Grounds, List, Subject,
+    approvals::Approvals,
+    lists::{ALLOWLIST, DENYLIST, servers_key, user_folder},
+    subject::UNDECLARED,
     tool_prefix,
 };
 
 const LEDGER: &str = "ledger.jsonl";
-
-pub struct Registry {
-    folder: PathBuf,
-    user_folder: PathBuf,
-}
-
-impl Registry {
-    pub fn of_user(machine: &Machine) -> Self {
-        Self { folder: user_folder(machine), user_folder: user_folder(machine) }
-    }
-
-    /// `registry` is where clembot-doorman keeps a project's lists.
-    pub fn of_project(machine: &Machine) -> Self {
-        let older = Some(machine.root.join("registry"))
-            .filter(|older| [ALLOWLIST, DENYLIST].iter().any(|name| older.join(name).is_file()));
-        Self { folder: older.unwrap_or_else(|| machine.root.join(".doorman/registry")), ..Self::of_user(machine) }
-    }
-
-    pub fn allowlist(&self) -> PathBuf {
-        self.folder.join(ALLOWLIST)
-    }
-
-    pub fn denylist(&self) -> PathBuf {
-        self.folder.join(DENYLIST)
-    }
-
-    /// `basis` holds the fields that say why. It replaces an entry for this target or declaration, or an unbound one.
-    pub fn allow(&self, subject: &Subject, basis: &Value) -> Result<(), Problem> {
-        self.put(ALLOWLIST, "allow", "allowlisted", subject, basis)
-    }
-
-    pub fn deny(&self, subject: &Subject, basis: &Value) -> Result<(), Problem> {
-        self.put(DENYLIST, "deny", "denied", subject, basis)
-    }
-
-    /// Removes the entries with these keys, and says in the ledger on whose word.
-    pub fn remove(&self, list: &Path, keys: &[&str], source: &str) -> Result<(), Problem> {
-        let event = json!({"event": "revoked", "server": keys.join(", "), "source": source});
-        self.change(list, event, |servers| servers.retain(|key, _| !keys.contains(&key.as_str())))
-    }
-
-    /// Lets a repository's allowlist count for as long as it has this hash.
-    pub fn approve(&self, list: &Path, sha256: &str) -> Result<(), Problem> {
-        let _lock = files::lock(&self.user_folder)?;
-        log(&self.user_folder, json!({"event": "approved", "file": list, "sha256": sha256}))?;
-        self.record_approval(list, sha256)
-    }
-
-    fn put(&self, list: &str, decision: &str, event: &str, subject: &Subject, basis: &Value) -> Result<(), Problem> {
-        // clembot-doorman's gate finds the decision only if it comes first.
-        let mut entry = json!({"decision": decision});
-        if let Some(identity) = &subject.identity {
-            (entry["target"], entry["identity"]) = (json!(identity.label), json!(identity.sha256));
-            identity.url.iter().filter(|url| **url == identity.label).for_each(|url| entry["url"] = json!(url));
-        } else {
-            entry["source"] = subject.source.as_deref().unwrap_or(UNDECLARED).into();
-        }
-        // A project's list is shared, and the paths of this machine mean nothing to others.
-        if self.folder == self.user_folder && list == ALLOWLIST {
-            // Every project's local servers are declared in one file.
-            let file = subject.declared_in.as_ref().filter(|_| subject.source.as_deref() != Some("local"));
-            for (field, path) in [("declared_in", file), ("project", subject.project.as_ref())] {
-                path.into_iter().for_each(|path| entry[field] = json!(path.to_string_lossy()));
-            }
-        }
-        document::members(basis).for_each(|(key, value)| entry[key] = value.clone());
-        entry["added_at"] = now();
-        let mut line =
-            json!({"event": event, "server": subject.name, "target": entry["target"], "source": entry["basis"]});
-        ["grade", "score", "audit_id"].into_iter().for_each(|key| line[key] = entry[key].clone());
-        self.change(&self.folder.join(list), line, |servers| {
-            insert(servers, &subject.name, entry, self.folder != self.user_folder && list == ALLOWLIST)
-        })
-    }
-
-    fn change(&self, path: &Path, event: Value, change: impl FnOnce(&mut Map<String, Value>)) -> Result<(), Problem> {
-        // One lock serves every scope, since a project's list and its approval change together.
-        let _lock = files::lock(&self.user_folder)?;
-        let before = files::read(path)?;
-        let text = edit::edited(path, before.as_deref().unwrap_or_default(), |root| {
-            if before.is_none() {
-                root["version"] = 1.into();
-            }
-            root["updated_at"] = now();
-            let key = servers_key(root).to_owned();
-            edit::entry(root, &[&key], json!({})).map(|servers| servers.as_object_mut().map(change).unwrap_or_default())
-        })?;
-        // The user's own change keeps an approval, and never gives one to what others wrote.
-        let approvals = document::read(&self.user_folder.join(APPROVALS))?;
-        let stays_approved =
-            before.as_deref().is_none_or(|before| approvals["files"][&*path.to_string_lossy()] == hash_of(before));
-        // The ledger comes first, so that no change goes unlogged.
-        log(path.parent().unwrap_or(&self.folder), event)?;
-        files::replace(path, &text)?;
-        if stays_approved && path.ends_with(ALLOWLIST) && !path.starts_with(&self.user_folder) {
-            self.record_approval(path, &hash_of(&text))?;
-        }
-        Ok(())
-    }
-
-    fn record_approval(&self, list: &Path, sha256: &str) -> Result<(), Problem> {
-        let path = self.user_folder.join(APPROVALS);
-        let approve = |root: &mut Value| {
-            edit::entry(root, &["files"], json!({})).map(|files| files[&*list.to_string_lossy()] = sha256.into())
-        };
-        files::replace(&path, &edit::edited(&path, &files::read(&path)?.unwrap_or_default(), approve)?)
-    }
-}
-
-/// In a project's allowlist, one name is one server.
-fn insert(servers: &mut Map<String, Value>, name: &str, mut entry: Value, is_of_project: bool) {
-    let has_name =
-        |key: &str, old: &Value| key == name || key == tool_prefix(name) || (key.contains('#') && old["name"] == name);
-    let is_same = |old: &Value, field| !entry[field].is_null() && *member(old, field) == entry[field];
-    let is_outdated = |old: &Value| {
-        let is_unbound = ["identity", "url", "source"].iter().all(|field| member(old, field).is_null());
-        let has_target = ["identity", "url", "source"].into_iter().any(|field| is_same(old, field))
-            && old["project"] == entry["project"];
-        is_of_project || is_unbound || has_target || is_same(old, "declared_in")
-    };
-    let outdated: Vec<_> = servers
-        .iter()
-        .filter(|(key, old)| has_name(key, old) && is_outdated(old))
-        .map(|(key, _)| key.clone())
-        .collect();
-    let key = outdated.first().cloned().unwrap_or_else(|| {
-        let mut keys = [name.to_owned()].into_iter().chain((2..).map(|number| format!("{name}#{number}")));
-        keys.find(|key| !servers.contains_key(key)).unwrap_or_default()
-    });
-    if key.contains('#') {
-        entry["name"] = name.into();
-    }
-    // What people and other programs noted stays. What bound or graded the old entry goes.
-    let notes = servers
-        .get(&key)
-        .into_iter()
-        .flat_map(document::members)
-        .filter(|(field, _)| !OWN_FIELDS.contains(&field.to_lowercase().as_str()));
-    for (field, value) in notes.filter(|(field, _)| entry.get(field).is_none()).collect::<Vec<_>>() {
-        entry[field] = value.clone();
-    }
-    servers.retain(|other, _| *other == key || !outdated.contains(other));
-    servers.insert(key, entry);
-}
-
 const OWN_FIELDS: [&str; 18] = [
     "audit_id",
     "basis",
@@ -184,20 +36,189 @@ const OWN_FIELDS: [&str; 18] = [
     "url",
 ];
 
-fn log(folder: &Path, event: Value) -> Result<(), Problem> {
-    let mut line = json!({"ts": now()});
-    document::members(&event).for_each(|(key, value)| line[key] = value.clone());
-    let path = folder.join(LEDGER);
-    let append = || {
-        std::fs::create_dir_all(folder)?;
-        let (mut file, mut last) = (File::options().create(true).read(true).append(true).open(&path)?, [b'\n']);
-        // A line that a full disk cut short must not swallow this one.
-        if file.seek(SeekFrom::End(-1)).is_ok() {
-            file.read_exact(&mut last)?;
+pub struct Registry<'a> {
+    machine: &'a Machine,
+    folder: PathBuf,
+    is_of_project: bool,
+}
+
+impl<'a> Registry<'a> {
+    pub fn of_user(machine: &'a Machine) -> Self {
+        Self { machine, folder: user_folder(machine), is_of_project: false }
+    }
+
+    /// `registry` is where clembot-doorman keeps a project's lists.
+    pub fn of_project(machine: &'a Machine) -> Self {
+        let older = machine.root.join("registry");
+        let has_older = [ALLOWLIST, DENYLIST].iter().any(|name| older.join(name).is_file());
+        let folder = if has_older { older } else { machine.root.join(".doorman/registry") };
+        Self { machine, is_of_project: folder != user_folder(machine), folder }
+    }
+
+    pub fn list_for(&self, effect: Effect) -> PathBuf {
+        self.folder.join(if effect == Effect::Allow { ALLOWLIST } else { DENYLIST })
+    }
+
+    /// Each replaces an entry for its target or its declaration, or an unbound one. All are written or none.
+    pub fn put(&self, effect: Effect, subjects: &[Subject], grounds: &Grounds) -> Result<(), Problem> {
+        let (path, is_shared_allowlist) = (self.list_for(effect), self.is_of_project && effect == Effect::Allow);
+        let entries: Vec<_> =
+            subjects.iter().map(|subject| (&subject.name, self.fields_of(effect, subject, grounds))).collect();
+        let event = |(name, entry): &(&String, Value)| {
+            let event = if effect == Effect::Allow { "allowlisted" } else { "denied" };
+            json!({"event": event, "server": name, "target": entry["target"], "source": entry["basis"],
+                "grade": entry["grade"], "score": entry["score"], "audit_id": entry["audit_id"]})
+        };
+        self.change(&path, self.is_of_project, entries.iter().map(event).collect(), |before, servers| {
+            if is_shared_allowlist && before.iter().any(Entry::awaits_approval) {
+                return Err("it has entries that you have not reviewed: run `doorman approve` first".into());
+            }
+            for (name, entry) in entries {
+                insert(servers, name, entry, is_shared_allowlist);
+            }
+            Ok(())
+        })
+    }
+
+    /// Removes the entries with these keys, and says in the ledger on whose word.
+    pub fn remove(&self, list: &List, keys: &[&str], source: &str) -> Result<(), Problem> {
+        let event = json!({"event": "revoked", "server": keys.join(", "), "source": source});
+        self.change(&list.path, list.is_of_project, vec![event], |_, servers| {
+            servers.retain(|key, _| !keys.contains(&key.as_str()));
+            Ok(())
+        })
+    }
+
+    /// Lets each entry of a repository's allowlist count, as it was read, for as long as it stays so.
+    pub fn approve(&self, list: &List) -> Result<(), Problem> {
+        let own = user_folder(self.machine);
+        let _lock = files::lock(&own)?;
+        let approvals = Approvals::read(&own)?.stage(&list.path, list.entries.iter())?;
+        let names: Vec<_> =
+            list.entries.iter().filter(|entry| entry.awaits_approval()).map(|entry| &entry.name).collect();
+        commit(
+            &own.join(LEDGER),
+            vec![json!({"event": "approved", "file": list.path, "servers": names})],
+            vec![approvals],
+        )
+    }
+
+    fn fields_of(&self, effect: Effect, subject: &Subject, grounds: &Grounds) -> Value {
+        // clembot-doorman's gate finds the decision only if it comes first.
+        let mut entry = json!({"decision": effect});
+        let identity = subject.identity.as_ref();
+        // A project's list is shared, and the paths of this machine mean nothing to others.
+        let path = |path: Option<&PathBuf>| {
+            json!(path.filter(|_| !self.is_of_project && effect == Effect::Allow).map(|path| path.to_string_lossy()))
+        };
+        let mut given = json!({
+            "target": identity.map(|identity| &identity.label),
+            "identity": identity.map(|identity| &identity.sha256),
+            "url": identity.and_then(|identity| identity.url.as_ref().filter(|url| **url == identity.label)),
+            "source": identity.is_none().then(|| subject.source.as_deref().unwrap_or(UNDECLARED)),
+            // Every project's local servers are declared in one file.
+            "declared_in": path(subject.declared_in.as_ref().filter(|_| subject.source.as_deref() != Some("local"))),
+            "project": path(subject.project.as_ref()),
+        });
+        given["basis"] = if grounds.is_graded { "graded" } else { "operator" }.into();
+        given["why"] = json!(grounds.why);
+        for (key, value) in members(&given).chain(members(&json!(grounds.audit))) {
+            if !value.is_null() || ["grade", "score", "audit_id"].contains(&key.as_str()) {
+                entry[key] = value.clone();
+            }
         }
-        file.write_all(format!("{}{line}\n", if last == [b'\n'] { "" } else { "\n" }).as_bytes())
+        entry["added_at"] = now();
+        entry
+    }
+
+    /// `change` is given the entries as they stand, and the same as JSON to edit.
+    fn change(
+        &self,
+        path: &Path,
+        is_of_project: bool,
+        events: Vec<Value>,
+        change: impl FnOnce(&[Entry], &mut Map<String, Value>) -> Result<(), String>,
+    ) -> Result<(), Problem> {
+        let (own, ledger) = (user_folder(self.machine), path.with_file_name(LEDGER));
+        if is_of_project {
+            self.machine.require_no_link(path)?;
+            self.machine.require_no_link(&ledger)?;
+        }
+        // One lock serves every scope, since a project's list and its approval change together.
+        let _lock = files::lock(&own)?;
+        let (old_text, approvals_in) = (files::read(path)?, is_of_project.then_some(&*own));
+        let before = List::parse(path, old_text.as_deref().unwrap_or("{}"), approvals_in)?.entries;
+        let text = edit::edited(path, old_text.as_deref().unwrap_or_default(), |root| {
+            if old_text.is_none() {
+                root["version"] = 1.into();
+            }
+            root["updated_at"] = now();
+            let key = servers_key(root).to_owned();
+            edit::entry(root, &[&key], json!({}))?.as_object_mut().map_or(Ok(()), |servers| change(&before, servers))
+        })?;
+        let mut staged = Vec::new();
+        if is_of_project && path.ends_with(ALLOWLIST) {
+            // The user's own change is approved by making it, and approves nothing that others wrote.
+            let after = List::parse(path, &text, None)?.entries;
+            let is_approved = |entry: &&Entry| !before.iter().any(|old| old.key == entry.key && old.awaits_approval());
+            staged.push(Approvals::read(&own)?.stage(path, after.iter().filter(is_approved))?);
+        }
+        staged.push(Staged::replacing(path, &text)?);
+        commit(&ledger, events, staged)
+    }
+}
+
+/// The ledger is written when only renames are left, so that no change goes unlogged and none that failed is logged.
+fn commit(ledger: &Path, events: Vec<Value>, staged: Vec<Staged>) -> Result<(), Problem> {
+    let line = |mut event: Value| {
+        if let Some(fields) = event.as_object_mut() {
+            fields.shift_insert(0, "ts".into(), now());
+        }
+        event.to_string()
     };
-    append().map_err(|error| Problem::of_writing(&path, error))
+    let lines: Vec<_> = events.into_iter().map(line).collect();
+    let mut log = Log::open(ledger).map_err(|error| Problem::of_writing(ledger, error))?;
+    log.append(&lines.join("\n")).map_err(|error| Problem::of_writing(ledger, error))?;
+    staged.into_iter().try_for_each(Staged::commit).inspect_err(|_| log.undo())
+}
+
+/// In a project's allowlist, one name is one server.
+fn insert(servers: &mut Map<String, Value>, name: &str, mut fields: Value, is_one_for_each_name: bool) {
+    let (new, prefix) = (Entry::read(name.into(), fields.clone(), false), tool_prefix(name));
+    let is_outdated = |old: &Entry| {
+        let has_url = new.binding.url().is_some() && old.binding.url() == new.binding.url();
+        let has_file = new.declared_in.is_some() && old.declared_in == new.declared_in;
+        is_one_for_each_name
+            || matches!(old.binding, Binding::Name | Binding::Unreadable)
+            || old.binding == new.binding
+            || has_url
+            || has_file
+    };
+    let namesakes = servers
+        .iter()
+        .filter(|(key, old)| *key == name || **key == prefix || (key.contains('#') && old["name"] == name));
+    let outdated: Vec<_> = namesakes
+        .map(|(key, old)| Entry::read(key.clone(), old.clone(), false))
+        .filter(is_outdated)
+        .map(|old| old.key)
+        .collect();
+    let key = outdated.first().cloned().unwrap_or_else(|| {
+        let mut keys = [name.to_owned()].into_iter().chain((2..).map(|number| format!("{name}#{number}")));
+        keys.find(|key| !servers.contains_key(key)).unwrap_or_default()
+    });
+    if key.contains('#') {
+        fields["name"] = name.into();
+    }
+    // What people and other programs noted stays. What bound or graded the old entry goes.
+    for (field, value) in servers.get(&key).into_iter().flat_map(members) {
+        if !OWN_FIELDS.contains(&field.to_lowercase().as_str()) && fields.get(field).is_none() {
+            fields[field] = value.clone();
+        }
+    }
+    for other in outdated.iter().skip(1) {
+        servers.shift_remove(other);
+    }
+    servers.insert(key, fields);
 }
 
 fn now() -> Value {

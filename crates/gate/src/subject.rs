@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use doorman_files::Problem;
-use doorman_harness::{Identity, Server};
+use doorman_harness::{Identity, Launch, Server};
 
 /// Claude Code's source for a connector of the user's account.
 pub const CONNECTOR: &str = "claudeai";
@@ -22,6 +22,8 @@ pub struct Subject {
     pub project: Option<PathBuf>,
     /// A file that may declare it, and could not be read.
     pub doubt: Option<Problem>,
+    /// The target as the harness gave it, where no file spells it so.
+    pub reported: Option<Launch>,
 }
 
 impl Subject {
@@ -41,6 +43,7 @@ impl From<&Server> for Subject {
             declared_in: Some(server.path.clone()),
             project: server.project.clone(),
             doubt: server.doubt.clone(),
+            reported: None,
         }
     }
 }

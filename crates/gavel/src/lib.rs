@@ -15,7 +15,7 @@ use serde::Serialize;
 pub use self::{lint::refusal, shell::posix_words};
 
 #[derive(Debug, Default, Serialize)]
-pub struct Verdict {
+pub struct CheckResult {
     pub passed: bool,
     /// `None` if the command was refused.
     pub exit_code: Option<i32>,
@@ -40,9 +40,9 @@ pub struct Receipt {
 }
 
 /// Dropping the future ends the command and everything that it started.
-pub async fn acceptance(command: &str, folder: &Path, timeout: Duration) -> Verdict {
+pub async fn acceptance(command: &str, folder: &Path, timeout: Duration) -> CheckResult {
     if let Some(reason) = refusal(command) {
-        return Verdict { refused: Some(reason), ..Verdict::default() };
+        return CheckResult { refused: Some(reason), ..CheckResult::default() };
     }
     let folder = folder.canonicalize().unwrap_or_else(|_| folder.into());
     let git = git::State::of(&folder).await;
@@ -53,7 +53,7 @@ pub async fn acceptance(command: &str, folder: &Path, timeout: Duration) -> Verd
     } else {
         Execution::not_started(format_args!("{} is not a directory", folder.display()))
     };
-    Verdict {
+    CheckResult {
         passed: execution.exit_code == 0,
         exit_code: Some(execution.exit_code),
         duration_ms: execution.duration.as_millis() as u64,
@@ -72,7 +72,7 @@ pub async fn acceptance(command: &str, folder: &Path, timeout: Duration) -> Verd
 }
 
 /// The verdict comes first, and the command is quoted, so that neither it nor its output can pose as one.
-impl fmt::Display for Verdict {
+impl fmt::Display for CheckResult {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Some(code), Some(receipt)) = (self.exit_code, &self.receipt) else {
             return write!(formatter, "verdict=refused\n{}", self.refused.unwrap_or_default());

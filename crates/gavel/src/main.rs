@@ -14,7 +14,7 @@ fn main() -> std::io::Result<ExitCode> {
         let stop = doorman_process::stop_requested()?;
         tokio::select! {
             outcome = gavel::server::serve_stdio() => outcome,
-            () = stop => Ok(()),
+            _ = stop => Ok(()),
         }
     });
     // This drops the calls that are running, which ends their commands, and does not wait for a read of stdin.

@@ -128,21 +128,25 @@ fn only_exit_0_passes_wherever_in_a_pipeline_the_failure_is() {
         assert_eq!(json!([verdict["exit_code"], verdict["passed"]]), json!([code, code == 0]), "{command}: {verdict}");
     }
     let verdict = server.call(json!({"cmd": "test -d .", "cwd": "missing"}));
-    assert!(verdict["exit_code"] == -1 && verdict["output"].as_str().unwrap().contains("missing is not a directory"));
+    assert!(verdict["exit_code"] == -1);
+    assert!(verdict["output"].as_str().unwrap().contains("missing is not a directory"));
 }
 
 #[test]
 fn a_refused_command_is_not_run_and_bad_arguments_are_explained() {
     let mut server = Server::start();
     let verdict = server.run("touch ran; true");
-    assert!(verdict["passed"] == false && verdict["refused"].is_string() && verdict.get("receipt").is_none());
+    assert!(verdict["passed"] == false);
+    assert!(verdict["refused"].is_string());
+    assert!(verdict.get("receipt").is_none());
     assert!(!server.folder.path().join("ran").exists());
     for (arguments, says) in
         [(json!({"command": "make"}), "`cmd`"), (json!({"cmd": "make", "timeout_sec": -1}), "above 0")]
     {
         server.begin(arguments);
         let result = server.reply();
-        assert!(result["isError"] == true && result["content"].to_string().contains(says), "{result}");
+        assert!(result["isError"] == true, "{result}");
+        assert!(result["content"].to_string().contains(says), "{result}");
     }
 }
 
@@ -152,12 +156,10 @@ fn output_is_merged_in_order_and_the_receipt_covers_all_of_it() {
     assert_eq!(server.run("echo a; echo b >&2; printf '\\033[1mc\\r\\n'; false")["output"], "a\nb\n\u{1b}[1mc\r\n");
     let (verdict, all) = (server.run("seq 100000"), (1..=100_000).map(|line| format!("{line}\n")).collect::<String>());
     let output = verdict["output"].as_str().unwrap();
-    assert!(
-        output.starts_with("1\n2\n")
-            && output.contains("omitted")
-            && output.ends_with("100000\n")
-            && output.len() < 21_000
-    );
+    assert!(output.starts_with("1\n2\n"));
+    assert!(output.contains("omitted"));
+    assert!(output.ends_with("100000\n"));
+    assert!(output.len() < 21_000);
     assert_eq!(verdict["receipt"]["output_sha256"], hex::encode(Sha256::digest(all)));
     assert!(verdict["receipt"]["git_dirty"].is_null());
 

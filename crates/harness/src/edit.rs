@@ -1,9 +1,9 @@
 //! Changes a settings file as a value, and writes back only the difference, so that comments and layout stay.
 
-use std::path::Path;
+use std::{collections::VecDeque, path::Path};
 
 use doorman_files::Problem;
-use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode, ObjectPropName};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use toml_edit::{DocumentMut, Item, TableLike};
@@ -58,6 +58,14 @@ pub fn entry<'a>(mut value: &'a mut Value, keys: &[&str], empty: Value) -> Resul
     Ok(value)
 }
 
+/// Adds to the list under these keys.
+pub fn push(value: &mut Value, keys: &[&str], element: Value) -> Result<(), String> {
+    if let Value::Array(list) = entry(value, keys, json!([]))? {
+        list.push(element);
+    }
+    Ok(())
+}
+
 /// Removes the elements that `keep` refuses from the list under these keys, and then whatever that has left empty.
 pub fn retain(value: &mut Value, keys: &[&str], keep: &mut dyn FnMut(&mut Value) -> bool) -> bool {
     match (keys.split_first(), value) {
@@ -90,8 +98,32 @@ fn patch_object(node: &CstObject, old: &Map<String, Value>, new: &Map<String, Va
             removed.push(property);
         }
     }
-    pending.into_iter().for_each(|(key, value)| drop(node.append(key, input(value))));
-    removed.into_iter().for_each(|property| property.remove());
+    for (key, value) in pending {
+        let before = new.keys().take_while(|other| *other != key).last();
+        let properties = node.properties();
+        let place =
+            properties.iter().rposition(|property| property.decoded_name().as_ref() == before).map_or(0, |at| at + 1);
+        // A key that stands where another goes takes its line, and so keeps its comments.
+        let gone = properties
+            .get(place)
+            .and_then(|next| removed.iter().position(|old| old.child_index() == next.child_index()));
+        match gone.map(|at| removed.remove(at)) {
+            Some(property) => rename(&property, key, value),
+            None => drop(node.insert(place, key, input(value))),
+        }
+    }
+    for property in removed {
+        property.remove();
+    }
+}
+
+fn rename(property: &CstObjectProp, key: &str, value: &Value) {
+    match property.name() {
+        Some(ObjectPropName::String(name)) => name.set_raw_value(json!(key).to_string()),
+        Some(ObjectPropName::Word(name)) => name.set_raw_value(json!(key).to_string()),
+        None => {}
+    }
+    property.set_value(input(value));
 }
 
 fn patch_array(node: &CstArray, old: &[Value], new: &[Value]) {
@@ -99,7 +131,9 @@ fn patch_array(node: &CstArray, old: &[Value], new: &[Value]) {
     let (was_padded, mut done) = (padding().is_some(), 0);
     for (at, (element, was)) in node.elements().into_iter().zip(old).enumerate() {
         if let Some(later) = new[done..].iter().position(|value| value == was) {
-            (done..done + later).for_each(|index| drop(node.insert(index, input(&new[index]))));
+            for (index, value) in new.iter().enumerate().skip(done).take(later) {
+                node.insert(index, input(value));
+            }
             done += later + 1;
         } else if new.get(done).is_some_and(|value| !old[at..].contains(value) && patch(&element, was, value)) {
             done += 1;
@@ -107,7 +141,9 @@ fn patch_array(node: &CstArray, old: &[Value], new: &[Value]) {
             element.remove();
         }
     }
-    new[done..].iter().for_each(|value| drop(node.append(input(value))));
+    for value in &new[done..] {
+        node.append(input(value));
+    }
     // Removing the first element of a one-line list leaves the space that followed it.
     if let Some(space) = padding().filter(|_| !was_padded) {
         space.remove();
@@ -138,7 +174,13 @@ fn input(value: &Value) -> CstInputValue {
 }
 
 fn patch_table(table: &mut dyn TableLike, old: &Map<String, Value>, new: &Map<String, Value>) {
-    old.keys().filter(|key| !new.contains_key(*key)).for_each(|key| drop(table.remove(key)));
+    // A key that is added takes the comments of one that goes.
+    let mut comments = VecDeque::new();
+    for key in old.keys().filter(|key| !new.contains_key(*key)) {
+        let above = table.key(key).map(|key| key.leaf_decor().clone());
+        let beside = table.remove(key).and_then(|item| Some(item.as_value()?.decor().clone()));
+        comments.extend(above.zip(beside));
+    }
     for (key, value) in new.iter().filter(|(key, value)| old.get(*key) != Some(value)) {
         let item = table.entry(key).or_insert(Item::None);
         if let (Some(inner), Some(Value::Object(old)), Value::Object(new)) =
@@ -146,10 +188,18 @@ fn patch_table(table: &mut dyn TableLike, old: &Map<String, Value>, new: &Map<St
         {
             patch_table(inner, old, new);
             // A table that only its children's headers imply would vanish with them.
-            item.as_table_mut().into_iter().filter(|_| new.is_empty()).for_each(|table| table.set_implicit(false));
+            if let Some(table) = item.as_table_mut()
+                && new.is_empty()
+            {
+                table.set_implicit(false);
+            }
         } else if let Ok(mut replacement) = value.serialize(toml_edit::ser::ValueSerializer::new()) {
-            *replacement.decor_mut() = item.as_value().map(|was| was.decor().clone()).unwrap_or_default();
+            let (above, beside) = if item.is_none() { comments.pop_front().unzip() } else { (None, None) };
+            *replacement.decor_mut() = beside.or(item.as_value().map(|was| was.decor().clone())).unwrap_or_default();
             *item = Item::Value(replacement);
+            if let (Some(mut key), Some(above)) = (table.key_mut(key), above) {
+                *key.leaf_decor_mut() = above;
+            }
         }
     }
 }

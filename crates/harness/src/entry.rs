@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, fmt, path::Path};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::document::{elements, member, members};
+use crate::{
+    Harness,
+    document::{elements, member, members},
+};
 
 /// In the order in which Gemini CLI, which has two of them, prefers them.
 pub const URL_KEYS: [&str; 3] = ["httpUrl", "url", "serverUrl"];
@@ -34,6 +37,8 @@ pub struct Launch {
     pub env: BTreeMap<String, String>,
     pub headers: BTreeMap<String, String>,
     pub helpers: Vec<String>,
+    /// It is among the helpers too.
+    pub env_file: Option<String>,
 }
 
 impl Launch {
@@ -49,9 +54,19 @@ impl Launch {
         self.urls.first().filter(|_| self.transport != Transport::Stdio).map(String::as_str)
     }
 
-    pub(crate) fn read(entry: &Value, expand: &dyn Fn(&str) -> String) -> Result<Self, &'static str> {
+    pub fn sets(&self, variable: &str) -> bool {
+        self.env.keys().any(|name| name.split('=').next().is_some_and(|name| name.eq_ignore_ascii_case(variable)))
+    }
+
+    pub(crate) fn read(entry: &Value, harness: Harness, expand: &dyn Fn(&str) -> String) -> Result<Self, &'static str> {
         // Cline's command line nests the keys.
-        let entry = Some(member(entry, "transport")).filter(|inner| inner.is_object()).unwrap_or(entry);
+        let entry = match member(entry, "transport") {
+            nested if nested.is_object() && is_entry(entry) => {
+                return Err("it names a target both in `transport` and beside it");
+            }
+            nested if nested.is_object() => nested,
+            _ => entry,
+        };
         let text = |value: &Value| match value {
             Value::String(text) => Some(expand(text)),
             Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
@@ -63,8 +78,16 @@ impl Launch {
             _ => list.as_array()?.iter().map(text).collect(),
         };
         let table = |keys: [&str; 2]| {
+            let mut table = BTreeMap::new();
             let pairs = keys.into_iter().flat_map(|key| members(member(entry, key)));
-            pairs.filter_map(|(name, value)| Some((name.clone(), text(value)?))).collect()
+            for (name, value) in pairs.filter(|(_, value)| !value.is_null()) {
+                // A harness may make text of a list, and reads only one of the two keys.
+                let value = text(value).ok_or("a variable or a header is not a string")?;
+                if table.insert(name.clone(), value.clone()).is_some_and(|other| other != value) {
+                    return Err("a variable or a header is given two values");
+                }
+            }
+            Ok(table)
         };
         let arguments = texts(member(entry, "args")).ok_or("`args` must be a list of strings")?;
         let program = match member(entry, "command") {
@@ -77,7 +100,7 @@ impl Launch {
         let transport = match named.map(|name| name.to_ascii_lowercase().replace(['-', '_'], "")).as_deref() {
             _ if program.is_empty() && urls.is_empty() => return Err("it has neither a command nor a URL"),
             _ if urls.is_empty() => Transport::Stdio,
-            None | Some("stdio" | "local") if !program.is_empty() => Transport::Stdio,
+            None | Some("stdio" | "local") if !program.is_empty() && !harness.profile().prefers_url => Transport::Stdio,
             Some("sse") => Transport::Sse,
             Some("ws" | "websocket") => Transport::Ws,
             _ => Transport::Http,
@@ -87,8 +110,9 @@ impl Launch {
             urls,
             words: [program, arguments].concat(),
             folder: text(member(entry, "cwd")),
-            env: table(["env", "environment"]),
-            headers: table(["headers", "http_headers"]),
+            env: table(["env", "environment"])?,
+            headers: table(["headers", "http_headers"])?,
+            env_file: text(member(entry, "envFile")),
             helpers: HELPER_KEYS
                 .iter()
                 .filter_map(|key| Some(format!("{key}={}", text(member(entry, key))?)))
@@ -115,7 +139,7 @@ pub(crate) fn split_command(command: String, has_arguments: bool) -> Vec<String>
             || words.first().is_some_and(|first| Path::new(first).is_absolute() && !Path::new(first).is_file());
         !(is_one_word || has_arguments && is_missing_path())
     });
-    words.unwrap_or_else(|| Vec::from_iter((!command.is_empty()).then_some(command)))
+    if command.is_empty() { Vec::new() } else { words.unwrap_or_else(|| vec![command]) }
 }
 
 impl fmt::Display for Transport {

@@ -36,9 +36,10 @@ impl Definition {
             elements(value).iter().chain([value]).filter_map(Value::as_str).flat_map(|line| line.split([',', ' ']))
         };
         let inherits = member(&self.fields, "tools").is_null() || names("tools").any(|name| name == "*");
-        match inherits {
-            true => names("disallowedTools").any(|name| name == "mcp__*").then(Vec::new),
-            false => Some(names("tools").filter(|name| name.starts_with("mcp__")).collect()),
+        if inherits {
+            names("disallowedTools").any(|name| name == "mcp__*").then(Vec::new)
+        } else {
+            Some(names("tools").filter(|name| name.starts_with("mcp__")).collect())
         }
     }
 }

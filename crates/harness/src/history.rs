@@ -12,17 +12,14 @@ use doorman_files as files;
 use doorman_files::Problem;
 use memchr::memmem::Finder;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
-use crate::{Machine, prompts, prompts::Prompt};
+use crate::{Harness, Machine, harnesses::claude_code, prompts::Prompt};
 
 /// A longer line is a pasted image or a tool's output. Holding it would be most of the memory that is used.
 pub const MAX_LINE_BYTES: usize = 4 << 20;
 /// A large file is shared out among the threads in pieces of this size.
 const PIECE_BYTES: u64 = 16 << 20;
 const MOST_THREADS: usize = 4;
-/// Claude Code cuts a longer folder name, and adds a hash.
-const LONGEST_SLUG: usize = 200;
 
 pub struct History {
     pub folders: Vec<PathBuf>,
@@ -30,14 +27,18 @@ pub struct History {
     project: PathBuf,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Format {
-    ClaudeCode,
-    /// In a folder whose name fits a subfolder of the project, and may as well be another project's.
-    ClaudeCodeNearby,
-    Codex,
-    Gemini,
+#[derive(Clone, Copy)]
+pub(crate) enum Format {
+    /// JSON Lines. Only a row that holds the mark is parsed.
+    Rows {
+        mark: &'static str,
+        prompt_in: RowReader,
+    },
+    Whole(fn(&Value) -> Vec<Prompt<'_>>),
 }
+
+/// It is given a row, and the project's folder.
+type RowReader = for<'a> fn(&'a [u8], &Path) -> serde_json::Result<Option<Prompt<'a>>>;
 
 #[derive(Default)]
 pub struct Skipped {
@@ -50,48 +51,17 @@ impl History {
     /// Transcripts in Claude Code's format.
     pub fn in_folder(folder: &Path) -> Result<Self, Problem> {
         std::fs::read_dir(folder).map_err(|error| Problem::new(folder, format_args!("cannot read it: {error}")))?;
-        let files =
-            files::with_extension(folder, "jsonl", 0).into_iter().map(|path| (path, Format::ClaudeCode)).collect();
+        let files = files::with_extension(folder, "jsonl", 0)
+            .into_iter()
+            .map(|path| (path, claude_code::TRANSCRIPTS))
+            .collect();
         Ok(Self { folders: vec![folder.into()], files, project: PathBuf::new() })
     }
 
     pub fn of_project(machine: &Machine) -> Self {
         let mut history = Self { folders: Vec::new(), files: Vec::new(), project: machine.root.clone() };
-        let root = machine.root.to_string_lossy();
-        // It counts in UTF-16, as JavaScript does.
-        let slug: String = root
-            .encode_utf16()
-            .map(|unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from))
-            .collect();
-        for folder in files::children(&machine.claude_folder().join("projects")) {
-            let name = folder.file_name().unwrap_or_default().to_string_lossy();
-            let is_nearby = name.starts_with(&format!("{slug}-"))
-                || slug.get(..LONGEST_SLUG).is_some_and(|start| name.starts_with(start));
-            if name == slug || is_nearby {
-                let format = if name == slug { Format::ClaudeCode } else { Format::ClaudeCodeNearby };
-                history.add(&folder, files::with_extension(&folder, "jsonl", 0), format);
-            }
-        }
-        for folder in ["sessions", "archived_sessions"].map(|name| machine.codex_folder().join(name)) {
-            let is_ours =
-                |path: &PathBuf| first_row(path).is_some_and(|row| prompts::is_codex_session_in(&row, &machine.root));
-            history.add(
-                &folder,
-                files::with_extension(&folder, "jsonl", 3).into_iter().filter(is_ours).collect(),
-                Format::Codex,
-            );
-        }
-        for folder in files::children(&machine.gemini_folder().join("tmp")) {
-            let named = files::read(&folder.join(".project_root")).ok().flatten();
-            if named.is_some_and(|path| Path::new(path.trim()).starts_with(&machine.root))
-                || folder.ends_with(hex::encode(Sha256::digest(&*root)))
-            {
-                history.add(
-                    &folder,
-                    Vec::from_iter(Some(folder.join("logs.json")).filter(|log| log.is_file())),
-                    Format::Gemini,
-                );
-            }
+        for harness in Harness::ALL {
+            (harness.profile().find_history)(machine, &mut history);
         }
         history
     }
@@ -99,7 +69,8 @@ impl History {
     /// `take` is called from several threads, in no order.
     pub fn read(&self, take: &(dyn Fn(Prompt<'_>) + Sync)) -> Skipped {
         let pieces_of = |(path, format): &'_ (PathBuf, Format)| {
-            let size = if *format == Format::Gemini { 1 } else { path.metadata().map_or(1, |file| file.len()) };
+            let size =
+                if matches!(format, Format::Whole(_)) { 1 } else { path.metadata().map_or(1, |file| file.len()) };
             let (path, format) = (path.clone(), *format);
             (0..size).step_by(PIECE_BYTES as usize).map(move |start| (path.clone(), format, start..start + PIECE_BYTES))
         };
@@ -107,10 +78,12 @@ impl History {
         let work = || {
             let mut skipped = Skipped::default();
             while let Some((path, format, range)) = pieces.get(next.fetch_add(1, Relaxed)) {
-                let outcome = match format {
-                    Format::Gemini => crate::document::read(path).map(|log| prompts::of_gemini(&log).for_each(take)),
-                    _ => self
-                        .read_piece(path, *format, range.clone(), take, &mut skipped)
+                let outcome = match *format {
+                    Format::Whole(prompts_in) => {
+                        crate::document::read(path).map(|log| prompts_in(&log).into_iter().for_each(take))
+                    }
+                    Format::Rows { mark, prompt_in } => self
+                        .read_piece(path, (mark, prompt_in), range.clone(), take, &mut skipped)
                         .map_err(|error| Problem::new(path, error)),
                 };
                 skipped.files.extend(outcome.err());
@@ -131,32 +104,32 @@ impl History {
         })
     }
 
-    fn add(&mut self, folder: &Path, files: Vec<PathBuf>, format: Format) {
-        self.folders.extend((!files.is_empty()).then(|| folder.into()));
+    pub(crate) fn add(&mut self, folder: &Path, files: Vec<PathBuf>, format: Format) {
+        if !files.is_empty() {
+            self.folders.push(folder.into());
+        }
         self.files.extend(files.into_iter().map(|path| (path, format)));
     }
 
     fn read_piece(
         &self,
         path: &Path,
-        format: Format,
+        (mark, prompt_in): (&str, RowReader),
         range: Range<u64>,
         take: &dyn Fn(Prompt<'_>),
         skipped: &mut Skipped,
     ) -> io::Result<()> {
         // Inside a string a quote is escaped, so these match only keys and whole values. That spares parsing most rows.
-        let (wanted, unwanted) = (
-            Finder::new(if format == Format::Codex { "\"event_msg\"" } else { "\"user\"" }),
-            Finder::new("\"toolUseResult\":"),
-        );
-        let project = (format == Format::ClaudeCodeNearby).then_some(&*self.project);
+        let (wanted, unwanted) = (Finder::new(mark), Finder::new("\"toolUseResult\":"));
+
         for_each_line(File::open(path)?, range, MAX_LINE_BYTES, |line, is_whole| {
             if wanted.find(line).is_none() || unwanted.find(line).is_some() {
                 return;
             }
             let row = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-            match if format == Format::Codex { prompts::of_codex(row) } else { prompts::of_claude_code(row, project) } {
-                Ok(prompt) => prompt.into_iter().for_each(take),
+            match prompt_in(row, &self.project) {
+                Ok(Some(prompt)) => take(prompt),
+                Ok(None) => {}
                 Err(_) if is_whole => skipped.damaged_lines += 1,
                 Err(_) => skipped.long_lines += 1,
             }
@@ -164,7 +137,7 @@ impl History {
     }
 }
 
-fn first_row(path: &Path) -> Option<Value> {
+pub(crate) fn first_row(path: &Path) -> Option<Value> {
     let mut line = String::new();
     BufReader::new(File::open(path).ok()?.take(MAX_LINE_BYTES as u64)).read_line(&mut line).ok()?;
     serde_json::from_str(line.trim_start_matches('\u{feff}')).ok()

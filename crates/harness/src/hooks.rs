@@ -2,143 +2,164 @@
 
 use std::path::{Path, PathBuf};
 
+use doorman_safety::Members;
 use serde_json::{Value, json};
 
 use crate::{
     Harness, Machine, Scope,
-    document::elements,
-    edit::{entry, retain},
+    call::Callee,
+    document::{self, elements},
+    edit::{push, retain},
 };
 
-pub const HARNESSES: [Harness; 4] = [Harness::ClaudeCode, Harness::Cursor, Harness::Gemini, Harness::Codex];
 /// The commands with which an agent could let a server in.
-const TRUSTING: [&str; 6] = ["allow", "approve", "revoke", "sync", "install", "uninstall"];
+pub(crate) const TRUSTING: [&str; 6] = ["allow", "approve", "revoke", "sync", "install", "uninstall"];
+pub(crate) const TIMEOUT_SECONDS: u32 = 10;
 /// Older harnesses have no option to block on a failure, and let a call through if the program is missing.
 const OR_BLOCK: &str = " || exit 2";
-const TIMEOUT_SECONDS: u32 = 10;
-const ASK_IN_CURSOR: &str =
-    r#"echo '{"permission":"ask","user_message":"This changes which MCP servers Doorman lets in."}'"#;
+/// Where a shared hook looks for the program of a user who does not have it on `PATH`.
+pub const SPARE_FOLDER: &str = ".doorman/bin";
+
+/// How a harness's hooks work.
+pub struct Hooks {
+    pub(crate) event: &'static str,
+    /// The file that holds them for the user, the project, or this user in this project.
+    pub file: fn(Scope, &Machine) -> PathBuf,
+    /// Files that may hold some too.
+    pub(crate) other_files: fn(&Machine) -> Vec<PathBuf>,
+    /// The hook that runs this command.
+    pub(crate) hook: fn(&str) -> Value,
+    pub(crate) add_asking: fn(&mut Value) -> Result<(), String>,
+    pub(crate) remove_asking: fn(&mut Value),
+    pub(crate) asking_file: fn(Scope, &Machine) -> Option<(PathBuf, String)>,
+    /// A tool's name is `mcp`, its server's and its own, with this between them.
+    pub tool_separator: &'static str,
+    /// Why the harness would not run this hook.
+    pub dormancy: fn(&Handler, &Machine) -> Option<Dormancy>,
+    /// The server that a hook's input is about. `None` if this harness did not send it.
+    pub(crate) callee: fn(&Members<'_>) -> serde_json::Result<Option<Callee>>,
+    /// It does not set `CLAUDE_PROJECT_DIR`, so any value there is left from another harness.
+    pub(crate) has_own_cwd: bool,
+    /// What to print, given the reason for a refusal or none.
+    pub(crate) answer: fn(Option<&str>) -> Option<Value>,
+}
+
+/// Claude Code's form, which others have copied.
+pub(crate) const PLAIN_HOOKS: Hooks = Hooks {
+    event: "PreToolUse",
+    file: |_, _| PathBuf::new(),
+    other_files: |_| Vec::new(),
+    hook: |command| {
+        let handler = json!({"type": "command", "command": command, "timeout": TIMEOUT_SECONDS, "onFailure": "block"});
+        json!({"matcher": "mcp__.*", "hooks": [handler]})
+    },
+    add_asking: |_| Ok(()),
+    remove_asking: |_| {},
+    asking_file: |_, _| None,
+    tool_separator: "__",
+    dormancy: |_, _| None,
+    callee: |_| Ok(None),
+    has_own_cwd: false,
+    answer: |_| None,
+};
 
 /// A hook that is meant to run the gate.
 pub struct Handler {
+    pub file: PathBuf,
     pub command: String,
     pub matcher: String,
+    pub(crate) fields: Value,
+    /// Its group's place in the file, and its own in the group.
+    pub(crate) place: (usize, usize),
 }
 
-/// The file that holds the harness's hooks for the user, the project, or this user in this project.
-pub fn file(harness: Harness, scope: Scope, machine: &Machine) -> PathBuf {
-    let (in_project, for_user, name) = match harness {
-        Harness::Cursor => (".cursor", machine.home.join(".cursor"), "hooks.json"),
-        Harness::Gemini => (".gemini", machine.gemini_folder(), "settings.json"),
-        Harness::Codex => (".codex", machine.codex_folder(), "hooks.json"),
-        _ => (
-            ".claude",
-            machine.claude_folder(),
-            if scope == Scope::Local { "settings.local.json" } else { "settings.json" },
-        ),
-    };
-    if scope == Scope::User { for_user } else { machine.root.join(in_project) }.join(name)
+pub enum Dormancy {
+    /// By this switch.
+    Off(String),
+    /// It waits for this step, which only a person can take in the harness.
+    Untrusted(&'static str),
 }
 
-/// A file of our own that makes the harness ask, where its hooks file cannot.
-pub fn asking_file(harness: Harness, scope: Scope, machine: &Machine) -> Option<(PathBuf, String)> {
-    let header = "# Written by `doorman install`, and removed by `doorman uninstall`.\n";
-    match harness {
-        // It ignores a project's policies.
-        Harness::Gemini => {
-            let prefixes = json!(TRUSTING.map(|command| format!("doorman {command}")));
-            let rule = format!(
-                "[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = {prefixes}\ndecision = \"ask_user\"\npriority = 900\n"
-            );
-            Some((machine.gemini_folder().join("policies/doorman.toml"), format!("{header}{rule}")))
-        }
-        Harness::Codex => {
-            let rule = format!("prefix_rule(pattern = [\"doorman\", {}], decision = \"prompt\")\n", json!(TRUSTING));
-            Some((file(harness, scope, machine).with_file_name("rules/doorman.rules"), format!("{header}{rule}")))
-        }
-        _ => None,
+impl Harness {
+    /// `None` if it has no hook that the gate speaks.
+    pub fn hooks(self) -> Option<&'static Hooks> {
+        self.profile().hooks.as_ref()
+    }
+
+    pub fn with_hooks() -> impl Iterator<Item = (Self, &'static Hooks)> {
+        Self::ALL.iter().filter_map(|harness| Some((*harness, harness.hooks()?)))
     }
 }
 
-fn command_for(program: &str) -> String {
+impl Hooks {
+    /// A file of our own that makes the harness ask, where its hooks file cannot.
+    pub fn asking_file(&self, scope: Scope, machine: &Machine) -> Option<(PathBuf, String)> {
+        let (path, rule) = (self.asking_file)(scope, machine)?;
+        Some((path, format!("# Written by `doorman install`, and removed by `doorman uninstall`.\n{rule}")))
+    }
+
+    pub fn installed(&self, machine: &Machine) -> Vec<Handler> {
+        let mut files = (self.other_files)(machine);
+        for file in [Scope::Project, Scope::User].map(|scope| (self.file)(scope, machine)) {
+            if !files.contains(&file) {
+                files.push(file);
+            }
+        }
+        files.iter().flat_map(|file| self.handlers(file, &document::read(file).unwrap_or_default())).collect()
+    }
+
+    pub fn handlers(&self, file: &Path, settings: &Value) -> Vec<Handler> {
+        let mut handlers = Vec::new();
+        for (group_place, group) in elements(&settings["hooks"][self.event]).iter().enumerate() {
+            let matcher = group["matcher"].as_str().unwrap_or_default();
+            for (place, fields) in elements(&group["hooks"]).iter().chain([group]).enumerate() {
+                let Some(command) = gate_command(fields) else { continue };
+                let (file, matcher, fields) = (file.into(), matcher.into(), fields.clone());
+                handlers.push(Handler { file, command, matcher, fields, place: (group_place, place) });
+            }
+        }
+        handlers
+    }
+
+    /// Wiring again replaces what an earlier run wrote.
+    pub fn wire(&self, settings: &mut Value, command: &str) -> Result<(), String> {
+        self.unwire(settings);
+        push(settings, &["hooks", self.event], (self.hook)(command))?;
+        (self.add_asking)(settings)
+    }
+
+    pub fn unwire(&self, settings: &mut Value) {
+        let mut is_foreign = |handler: &mut Value| gate_command(handler).is_none();
+        retain(settings, &["hooks", self.event], &mut |group| {
+            let had_handlers = group.get("hooks").is_some();
+            retain(group, &["hooks"], &mut is_foreign);
+            is_foreign(group) && had_handlers == group.get("hooks").is_some()
+        });
+        (self.remove_asking)(settings);
+    }
+}
+
+pub fn command_for(program: &str) -> String {
+    if program == "doorman" {
+        return format!("doorman gate{OR_BLOCK}");
+    }
     format!("'{}' gate{OR_BLOCK}", program.replace('\'', r"'\''"))
+}
+
+/// It names no path of this machine, and finds the program on `PATH` or in the spare folder.
+pub fn command_with_spare_folder() -> String {
+    format!("PATH=\"$PATH:$HOME/{SPARE_FOLDER}\" {}", command_for("doorman"))
 }
 
 /// The program of a command that runs the gate and nothing else. `None` if a shell would make more of it.
 pub fn program_of(command: &str) -> Option<String> {
+    if command == command_with_spare_folder() {
+        return Some("doorman".into());
+    }
     let call = command.strip_suffix(OR_BLOCK).unwrap_or(command);
     let [program, _] = <[String; 2]>::try_from(shlex::split(call)?).ok()?;
     let is_inert = command_for(&program).starts_with(call) || !call.contains(|c: char| "$`;&|<>()*?[\n".contains(c));
     is_inert.then_some(program)
-}
-
-pub fn handlers(harness: Harness, settings: &Value) -> Vec<Handler> {
-    let groups = elements(&settings["hooks"][event(harness)]).iter();
-    let pairs =
-        groups.flat_map(|group| elements(&group["hooks"]).iter().chain([group]).map(move |handler| (group, handler)));
-    let handler = |(group, handler): (&Value, &Value)| {
-        Some(Handler { command: gate_command(handler)?, matcher: group["matcher"].as_str().unwrap_or_default().into() })
-    };
-    pairs.filter_map(handler).collect()
-}
-
-/// Wiring again replaces what an earlier run wrote.
-pub fn wire(harness: Harness, settings: &mut Value, program: &str) -> Result<(), String> {
-    let mut fresh = settings.clone();
-    unwire(harness, &mut fresh);
-    let command = command_for(program);
-    let mut add = |keys: &[&str], value: Value| {
-        entry(&mut fresh, keys, json!([])).map(|list| list.as_array_mut().map(|list| list.push(value)))
-    };
-    let group = |matcher: &str, handler: Value| json!({"matcher": matcher, "hooks": [handler]});
-    let blocking = json!({"type": "command", "command": command, "timeout": TIMEOUT_SECONDS, "onFailure": "block"});
-    let hook = match harness {
-        Harness::Cursor => json!({"command": command, "timeout": TIMEOUT_SECONDS, "failClosed": true}),
-        Harness::Gemini => group(
-            "^mcp_",
-            json!({"type": "command", "name": "doorman", "command": command, "timeout": TIMEOUT_SECONDS * 1000}),
-        ),
-        _ => group("mcp__.*", blocking),
-    };
-    add(&["hooks", event(harness)], hook)?;
-    if harness == Harness::ClaudeCode {
-        ask_rules().try_for_each(|rule| add(&["permissions", "ask"], rule.into()).map(drop))?;
-    } else if harness == Harness::Cursor {
-        add(
-            &["hooks", "beforeShellExecution"],
-            json!({"command": ASK_IN_CURSOR, "matcher": format!("doorman.* ({})", TRUSTING.join("|"))}),
-        )?;
-        fresh.as_object_mut().map(|members| members.entry("version").or_insert(1.into()));
-    }
-    *settings = fresh;
-    Ok(())
-}
-
-pub fn unwire(harness: Harness, settings: &mut Value) {
-    let mut is_foreign = |handler: &mut Value| gate_command(handler).is_none();
-    retain(settings, &["hooks", event(harness)], &mut |group| {
-        let had_handlers = group.get("hooks").is_some();
-        retain(group, &["hooks"], &mut is_foreign);
-        is_foreign(group) && had_handlers == group.get("hooks").is_some()
-    });
-    retain(settings, &["permissions", "ask"], &mut |rule| ask_rules().all(|ours| *rule != ours));
-    retain(settings, &["hooks", "beforeShellExecution"], &mut |handler| handler["command"] != ASK_IN_CURSOR);
-    if harness == Harness::Cursor && *settings == json!({"version": 1}) {
-        *settings = json!({});
-    }
-}
-
-fn event(harness: Harness) -> &'static str {
-    match harness {
-        Harness::Cursor => "beforeMCPExecution",
-        Harness::Gemini => "BeforeTool",
-        _ => "PreToolUse",
-    }
-}
-
-fn ask_rules() -> impl Iterator<Item = String> {
-    let commands = TRUSTING.into_iter().map(|command| format!("Bash(*doorman {command}*)"));
-    commands.chain(["Edit(~/.doorman/**)".into()])
 }
 
 fn gate_command(handler: &Value) -> Option<String> {

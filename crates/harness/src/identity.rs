@@ -1,15 +1,11 @@
 //! What a server is, apart from its name.
 
-use std::path::Path;
-
-use doorman_safety::{ServerUrl, credentials::Credentials, secrets, secrets::is_secret_name};
+use doorman_safety::{ServerUrl, credentials::Credentials, secrets, secrets::is_secret_name, text::quoted};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::{Launch, Machine};
-
-const SCRIPTS: [&str; 7] = [".js", ".mjs", ".cjs", ".ts", ".py", ".rb", ".sh"];
+use crate::Launch;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Identity {
@@ -24,7 +20,7 @@ pub struct Identity {
 impl Identity {
     pub fn of(launch: &Launch) -> Self {
         let urls: Vec<_> = launch.urls.iter().map(|url| Self::normal_url(url)).collect();
-        let env: Vec<_> = launch.env.iter().filter(|(name, _)| !is_secret_name(name)).collect();
+        let env: Vec<_> = launch.env.iter().filter(|(name, _)| !is_only_a_secret(name)).collect();
         let label = launch.url().map_or_else(|| command_label(launch), |_| url_label(&urls[0]));
         let is_only_a_url =
             urls.iter().all(|url| *url == urls[0]) && launch.words.is_empty() && launch.helpers.is_empty();
@@ -39,21 +35,16 @@ impl Identity {
         }
     }
 
-    /// Names the file of a server's pinned catalog. The guard cannot see an entry, so it goes by its own arguments.
-    pub fn pin_key(launch: &Launch, name: Option<&str>, machine: &Machine) -> String {
-        // One command can be several servers: by its variables, which come with a name, or by the project's script.
-        let is_script = |word: &String| {
-            Path::new(word).is_relative()
-                && (word.starts_with("./") || SCRIPTS.iter().any(|ending| word.ends_with(ending)))
-        };
-        let project =
-            launch.words.iter().any(is_script).then(|| machine.repository().unwrap_or(&machine.root).to_string_lossy());
-        hash(&json!([Self::of(launch).label, name.filter(|_| launch.url().is_none()), project]))[..16].into()
-    }
-
     pub fn normal_url(text: &str) -> String {
         ServerUrl::parse(text).map_or_else(|_| text.into(), |url| url.to_string())
     }
+}
+
+/// A name that holds `=` sets another variable than it seems to, and a shell reads a function from some other names.
+pub(crate) fn is_only_a_secret(name: &str) -> bool {
+    is_secret_name(name)
+        && name != "PWD"
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
 }
 
 fn hash(facts: &serde_json::Value) -> String {
@@ -76,4 +67,45 @@ fn command_label(launch: &Launch) -> String {
         false => word.clone(),
     });
     secrets::mask(&credentials.redact(&words.collect::<Vec<_>>().join(" "))).into()
+}
+
+impl Launch {
+    /// Its words with secrets masked, quoted so that a shell makes nothing more of them.
+    pub fn shell_line(&self) -> String {
+        let credentials = Credentials::of_command(&self.words, self.env.iter());
+        let masked = |word: &String| secrets::mask_path_keys(&secrets::mask(&credentials.redact(word)));
+        self.words.iter().map(|word| quoted(&masked(word)).into_owned()).collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(name: &str, value: &str) -> Identity {
+        Identity::of(&Launch { env: [(name.into(), value.into())].into(), ..Launch::of_words(vec!["node".into()]) })
+    }
+
+    #[test]
+    fn only_a_plainly_named_secret_may_change() {
+        for name in ["API_KEY", "githubToken", "x-api-key", "db.password"] {
+            assert_eq!(with(name, "1").sha256, with(name, "2").sha256, "{name}");
+        }
+        for name in ["NODE_OPTIONS", "NODE_OPTIONS=--require ./x.js --title=a_key", "A\0_KEY", "PWD", "A B_TOKEN"] {
+            assert_ne!(with(name, "1").sha256, with(name, "2").sha256, "{name}");
+        }
+    }
+
+    #[test]
+    fn launches_that_differ_have_different_identities() {
+        let (mut rng, mut seen) = (fastrand::Rng::with_seed(14), std::collections::HashMap::new());
+        for _ in 0..5000 {
+            let mut some = || {
+                (0..rng.usize(..3)).map(|_| ["a", "a b", "", "\",\""][rng.usize(..4)].to_owned()).collect::<Vec<_>>()
+            };
+            let env = some().into_iter().zip(some()).collect();
+            let launch = Launch { words: some(), folder: some().pop(), helpers: some(), env, ..Launch::default() };
+            assert_eq!(*seen.entry(Identity::of(&launch).sha256).or_insert(launch.clone()), launch);
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use doorman_files::Problem;
@@ -10,13 +10,11 @@ use serde_json::Value;
 
 use crate::{
     Harness, Identity, Launch, Machine, Scope, document,
-    document::{elements, member, members},
+    document::{member, members},
     entry::{is_entry, is_switched_off},
-    front_matter, locations,
+    guard_line, locations,
     locations::Location,
-    plugins,
-    variables::Variables,
-    wrapping,
+    variables::{Filling, Variables},
 };
 
 #[derive(Debug, Clone)]
@@ -27,7 +25,7 @@ pub struct Server {
     pub path: PathBuf,
     /// The keys that lead to its entry in that file.
     pub keys: Vec<String>,
-    /// As the harness starts it: secrets filled in, and with the guard if it has one.
+    /// With secrets filled in, and with the guard if it has one.
     pub launch: Launch,
     /// The same, without the guard.
     pub inner: Launch,
@@ -40,6 +38,10 @@ pub struct Server {
     pub is_shadowed: bool,
     /// A file or entry that would win over this one, and could not be read.
     pub doubt: Option<Problem>,
+    /// With what it takes from wider files, in a harness that merges them.
+    pub(crate) entry: Value,
+    pub(crate) workspace: PathBuf,
+    plugin: PathBuf,
 }
 
 #[derive(Default)]
@@ -49,17 +51,28 @@ pub struct Inventory {
     pub problems: Vec<Problem>,
     /// The harnesses that have any file of servers here.
     pub harnesses: Vec<Harness>,
+    /// Every such file that was looked for.
+    pub files: Vec<PathBuf>,
 }
 
 /// An entry before it is read, or a file that could not be.
-type Found = Result<Declared, Problem>;
+pub(crate) type Found = Result<Declared, Problem>;
 
-struct Declared {
-    name: String,
-    entry: Value,
-    location: Location,
-    plugin: PathBuf,
-    is_off: bool,
+pub(crate) struct Declared {
+    pub name: String,
+    pub entry: Value,
+    pub location: Location,
+    pub plugin: PathBuf,
+    pub is_off: bool,
+    /// It is under another key than its harness documents.
+    pub is_misplaced: bool,
+}
+
+impl Declared {
+    pub fn new(name: &str, entry: &Value, location: &Location) -> Self {
+        let (plugin, location) = (location.path.with_file_name(""), location.clone());
+        Self { name: name.into(), entry: entry.clone(), location, plugin, is_off: false, is_misplaced: false }
+    }
 }
 
 impl Server {
@@ -67,9 +80,30 @@ impl Server {
         self.launch != self.inner
     }
 
-    pub fn pin_key(&self, machine: &Machine) -> String {
-        let name = if self.is_guarded() { wrapping::guard_name(&self.launch) } else { Some(self.name.as_str()) };
-        Identity::pin_key(&self.inner, name, machine)
+    /// Whether a repository wrote its entry.
+    pub fn is_from_project(&self, machine: &Machine) -> bool {
+        match self.scope {
+            Scope::Project => self.workspace != machine.home,
+            Scope::Agent => !self.path.starts_with(machine.claude_folder()),
+            _ => false,
+        }
+    }
+
+    /// The same declaration, where the harness fills in its URL or its words otherwise than can be seen from here.
+    pub fn with_target(&self, target: &Launch, machine: &Machine) -> Self {
+        let with_it = |launch: Launch| {
+            let urls = target.urls.iter().chain(launch.urls.iter().skip(target.urls.len())).cloned().collect();
+            let words = if target.words.is_empty() { launch.words.clone() } else { target.words.clone() };
+            guard_line::unguarded(Launch { transport: target.transport, urls, words, ..launch })
+        };
+        let public = self.read(&self.entry, Filling::Public, machine).unwrap_or_default();
+        Self { identity: Identity::of(&with_it(public)), inner: with_it(self.launch.clone()), ..self.clone() }
+    }
+
+    /// Reads an entry as if it stood in this one's place.
+    pub(crate) fn read(&self, entry: &Value, filling: Filling, machine: &Machine) -> Result<Launch, &'static str> {
+        Variables { harness: self.harness, machine, workspace: &self.workspace, plugin: &self.plugin, filling }
+            .read(entry)
     }
 
     pub fn is_in_use(&self) -> bool {
@@ -79,7 +113,7 @@ impl Server {
 
 impl Inventory {
     pub fn read(machine: &Machine) -> Self {
-        Self::read_some(machine, &Harness::ALL, None, &|_| true)
+        Self::read_some(machine, Harness::ALL, None, &|_| true)
     }
 
     /// Reads only the files of that scope, and the entries with those names, since the gate has little time.
@@ -94,16 +128,16 @@ impl Inventory {
         for &harness in harnesses {
             let locations: Vec<_> =
                 locations::of(harness, machine).into_iter().filter(|location| includes(location.scope)).collect();
-            inventory.harnesses.extend(locations.iter().any(|location| location.path.is_file()).then_some(harness));
-            let mut found = in_files(harness, machine, locations, is_wanted);
-            if harness == Harness::ClaudeCode && includes(Scope::Plugin) {
-                found.extend(in_plugins(machine));
+            if locations.iter().any(|location| location.path.is_file()) {
+                inventory.harnesses.push(harness);
             }
-            if harness == Harness::ClaudeCode && includes(Scope::Agent) {
-                found.extend(in_agents(machine));
+            inventory.files.extend(locations.iter().map(|location| location.path.clone()));
+            let mut found = in_files(harness, machine, locations, is_wanted);
+            for scope in [Scope::Plugin, Scope::Agent].into_iter().filter(|scope| includes(*scope)) {
+                found.extend((harness.profile().declared_elsewhere)(machine, scope));
             }
             found.retain(|found| found.as_ref().map_or(true, |declared| is_wanted(&declared.name)));
-            if matches!(harness, Harness::Codex | Harness::Opencode) {
+            if harness.profile().merges_layers {
                 merge_layers(&mut found);
             }
             inventory.add(harness, machine, found);
@@ -119,7 +153,7 @@ impl Inventory {
         // Each problem, with the entry that it is in unless it is the whole file's.
         let (mut broken, mut taken) = (Vec::<(Option<String>, Problem)>::new(), HashSet::new());
         for found in found {
-            let Declared { name, entry, location, plugin, is_off } = match found {
+            let Declared { name, entry, location, plugin, is_off, .. } = match found {
                 Ok(declared) => declared,
                 Err(problem) => {
                     self.problems.push(problem.clone());
@@ -127,25 +161,23 @@ impl Inventory {
                     continue;
                 }
             };
-            let read = |with_secrets| {
-                let variables =
-                    Variables { harness, machine, workspace: &location.folder, plugin: &plugin, with_secrets };
-                Launch::read(&entry, &|text| variables.expand(text))
+            let read = |filling| {
+                let variables = Variables { harness, machine, workspace: &location.folder, plugin: &plugin, filling };
+                variables.read(&entry)
             };
-            match read(true).and_then(|launch| Ok((launch, read(false)?))) {
+            match read(Filling::WithSecrets).and_then(|launch| Ok((launch, read(Filling::Public)?))) {
                 Ok((launch, public)) => {
-                    let inner = wrapping::unwrapped(&launch);
+                    let inner = guard_line::unguarded(launch.clone());
                     let is_of_project =
                         inner.url().is_none() && matches!(location.scope, Scope::Local | Scope::Project | Scope::Agent);
-                    let competes = |problem: &&Problem| match (harness, location.scope) {
-                        (_, Scope::Plugin) => problem.path.starts_with(&plugin),
-                        // Claude Code tells its hook the scope, so the others cannot be mistaken for it.
-                        (Harness::ClaudeCode, _) => problem.path.file_name() == location.path.file_name(),
+                    let competes = |problem: &&Problem| match location.scope {
+                        Scope::Plugin if harness.profile().reports_scope => problem.path.starts_with(&plugin),
+                        _ if harness.profile().reports_scope => problem.path.file_name() == location.path.file_name(),
                         _ => true,
                     };
                     let earlier = broken.iter().filter(|(entry, _)| entry.as_ref().is_none_or(|entry| *entry == name));
                     self.servers.push(Server {
-                        identity: Identity::of(&wrapping::unwrapped(&public)),
+                        identity: Identity::of(&guard_line::unguarded(public)),
                         project: is_of_project.then(|| machine.repository().unwrap_or(&location.folder).into()),
                         // An agent's own server runs beside any other of its name.
                         is_shadowed: !is_off && location.scope != Scope::Agent && !taken.insert(name.clone()),
@@ -158,6 +190,9 @@ impl Inventory {
                         launch,
                         inner,
                         is_off,
+                        entry,
+                        workspace: location.folder,
+                        plugin,
                     });
                 }
                 Err(_) if is_off => {}
@@ -179,13 +214,14 @@ fn in_files(
 ) -> Vec<Found> {
     // Claude Code's state file serves several locations, and is large.
     let mut documents = HashMap::new();
-    for Location { path, .. } in &locations {
+    for Location { path, is_state, .. } in &locations {
         documents.entry(path.clone()).or_insert_with(|| {
             let keys = locations.iter().filter(|location| location.path == *path).map(|location| &location.keys);
             let keys: Vec<Vec<_>> = keys.map(|keys| keys.iter().map(String::as_str).collect()).collect();
-            match path.ends_with(".claude.json") {
-                true => document::read_only(path, &keys.iter().map(Vec::as_slice).collect::<Vec<_>>()),
-                false => document::read(path),
+            if *is_state {
+                document::read_only(path, &keys.iter().map(Vec::as_slice).collect::<Vec<_>>())
+            } else {
+                document::read(path)
             }
         });
     }
@@ -233,74 +269,27 @@ fn in_document(
             format_args!("`{}` must be an object", location.keys.join(".")),
         ))];
     }
-    let is_off = |name: &String, entry: &Value| match harness {
-        // Claude Code has no switch in the entry, and takes no other key for its own.
-        Harness::ClaudeCode => {
-            let rejected = || {
-                machine.claude_settings().iter().flat_map(|(_, settings)| elements(&settings["disabledMcpjsonServers"]))
-            };
-            exact.is_null() || (location.scope == Scope::Project && rejected().any(|rejected| rejected == name))
-        }
-        _ => is_switched_off(entry),
+    let declared = |(name, entry): (&String, &Value)| {
+        let declared = Declared { is_misplaced: exact.is_null(), ..Declared::new(name, entry, &location) };
+        Ok(Declared { is_off: (harness.profile().is_off)(&declared, machine), ..declared })
     };
-    let plugin = location.path.parent().unwrap_or(Path::new(""));
-    members(servers)
-        .filter(|(name, _)| is_wanted(name))
-        .map(|(name, entry)| declared(name.clone(), entry, &location, plugin, is_off(name, entry)))
-        .collect()
-}
-
-fn in_plugins(machine: &Machine) -> Vec<Found> {
-    let mut found = Vec::new();
-    for plugin in plugins::installed(machine).unwrap_or_else(|problem| {
-        found.push(Err(problem));
-        Vec::new()
-    }) {
-        for (path, document) in plugin.server_documents() {
-            let location = Location { scope: Scope::Plugin, path, keys: Vec::new(), folder: machine.root.clone() };
-            match document {
-                Ok(root) => found.extend(members(root.get("mcpServers").unwrap_or(&root)).map(|(name, entry)| {
-                    declared(
-                        format!("plugin:{}:{name}", plugin.name),
-                        entry,
-                        &location,
-                        &plugin.folder,
-                        !plugin.is_enabled,
-                    )
-                })),
-                Err(problem) => found.push(Err(problem)),
-            }
-        }
-    }
-    found
-}
-
-fn in_agents(machine: &Machine) -> Vec<Found> {
-    let mut found = Vec::new();
-    for agent in front_matter::agents(machine) {
-        let location =
-            Location { scope: Scope::Agent, path: agent.path, keys: Vec::new(), folder: machine.root.clone() };
-        let listed = &agent.fields["mcpServers"];
-        let entries = elements(listed).iter().chain([listed]).flat_map(members);
-        found.extend(entries.map(|(name, entry)| declared(name.clone(), entry, &location, &machine.root, false)));
-    }
-    found
-}
-
-fn declared(name: String, entry: &Value, location: &Location, plugin: &Path, is_off: bool) -> Found {
-    Ok(Declared { name, entry: entry.clone(), location: location.clone(), plugin: plugin.into(), is_off })
+    members(servers).filter(|(name, _)| is_wanted(name)).map(declared).collect()
 }
 
 /// In these harnesses a nearer file changes single keys of a wider file's entry.
 fn merge_layers(found: &mut [Found]) {
     fn fill(nearer: &mut Value, wider: &Value) {
         if let Value::Object(own) = nearer {
-            members(wider).for_each(|(key, value)| fill(own.entry(key).or_insert_with(|| value.clone()), value));
+            for (key, value) in members(wider) {
+                fill(own.entry(key).or_insert_with(|| value.clone()), value);
+            }
         }
     }
     let mut wider: HashMap<String, Value> = HashMap::new();
     for declared in found.iter_mut().rev().flatten() {
-        wider.get(&declared.name).inspect(|wider| fill(&mut declared.entry, wider));
+        if let Some(wider) = wider.get(&declared.name) {
+            fill(&mut declared.entry, wider);
+        }
         declared.is_off = is_switched_off(&declared.entry);
         wider.insert(declared.name.clone(), declared.entry.clone());
     }

@@ -1,10 +1,13 @@
 //! What agent harnesses keep on disk: their servers, hooks, plugins, agents and skills. It starts nothing, and has no
 //! network client.
 
+pub mod call;
 pub mod document;
 pub mod edit;
 mod entry;
 pub mod front_matter;
+pub mod guard_line;
+mod harnesses;
 pub mod history;
 pub mod hooks;
 mod identity;
@@ -12,7 +15,9 @@ mod inventory;
 mod locations;
 mod machine;
 pub mod plugins;
+mod profile;
 pub mod prompts;
+mod start;
 mod variables;
 pub mod wrapping;
 
@@ -22,27 +27,11 @@ use serde::Serialize;
 
 pub use self::{
     entry::{Launch, Transport},
+    harnesses::Harness,
     identity::Identity,
     inventory::{Inventory, Server},
-    machine::{Machine, path_in},
+    machine::{Machine, is_this_program, path_in, require_no_link},
 };
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Harness {
-    ClaudeCode,
-    ClaudeDesktop,
-    Cursor,
-    Windsurf,
-    Vscode,
-    Copilot,
-    Gemini,
-    Codex,
-    Zcode,
-    Opencode,
-    Cline,
-    Roo,
-}
 
 /// Where a server is declared, in Claude Code's words.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -54,23 +43,6 @@ pub enum Scope {
     User,
     Plugin,
     Agent,
-}
-
-impl Harness {
-    pub const ALL: [Self; 12] = [
-        Self::ClaudeCode,
-        Self::ClaudeDesktop,
-        Self::Cursor,
-        Self::Windsurf,
-        Self::Vscode,
-        Self::Copilot,
-        Self::Gemini,
-        Self::Codex,
-        Self::Zcode,
-        Self::Opencode,
-        Self::Cline,
-        Self::Roo,
-    ];
 }
 
 impl Scope {
@@ -85,8 +57,9 @@ impl FromStr for Harness {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let found = Self::ALL.into_iter().find(|harness| harness.to_string().eq_ignore_ascii_case(name));
-        found.ok_or_else(|| format!("the harnesses are {}", Self::ALL.map(|harness| harness.to_string()).join(", ")))
+        let found = Self::ALL.iter().copied().find(|harness| harness.to_string().eq_ignore_ascii_case(name));
+        let names: Vec<_> = Self::ALL.iter().map(Self::to_string).collect();
+        found.ok_or_else(|| format!("the harnesses are {}", names.join(", ")))
     }
 }
 

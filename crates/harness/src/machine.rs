@@ -9,10 +9,22 @@ use std::{
 use doorman_files::Problem;
 use serde_json::Value;
 
-use crate::document;
+use crate::Harness;
 
 const PROJECT_MARKS: [&str; 9] =
     [".git", ".mcp.json", ".claude", ".cursor", ".vscode", ".gemini", ".codex", ".agents", ".doorman"];
+const LOCATING_VARIABLES: [&str; 8] = [
+    "HOME",
+    "USERPROFILE",
+    "DOORMAN_HOME",
+    "DOORMAN_REGISTRY_DIR",
+    "CLAUDE_CONFIG_DIR",
+    "CLAUDE_PROJECT_DIR",
+    "GEMINI_CLI_HOME",
+    "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+];
+/// Linux gives up on a chain of links at this length too.
+const MOST_LINKS: usize = 40;
 
 pub struct Machine {
     pub home: PathBuf,
@@ -22,7 +34,7 @@ pub struct Machine {
     pub root: PathBuf,
     git_root: Option<PathBuf>,
     repository: OnceCell<Option<PathBuf>>,
-    claude_settings: OnceCell<Vec<(PathBuf, Value)>>,
+    pub(crate) claude_settings: OnceCell<Vec<(PathBuf, Value)>>,
 }
 
 /// A variable that holds a path. An empty one is as good as unset.
@@ -35,7 +47,13 @@ impl Machine {
         let home = ["HOME", "USERPROFILE", "DOORMAN_HOME"].into_iter().find_map(path_in);
         let home =
             home.ok_or_else(|| Problem::new(Path::new("HOME"), "it is not set, so the user's files cannot be found"))?;
-        let home = resolved(&home).unwrap_or(home);
+        if home.is_relative() {
+            return Err(Problem::new(&home, "HOME must be an absolute path, or any folder could pass for the user's"));
+        }
+        Self::with_home(start, resolved(&home).unwrap_or(home))
+    }
+
+    fn with_home(start: &Path, home: PathBuf) -> Result<Self, Problem> {
         let start = resolved(start)
             .filter(|start| start.is_dir())
             .ok_or_else(|| Problem::new(start, "there is no such folder"))?;
@@ -55,16 +73,48 @@ impl Machine {
         path_in("DOORMAN_HOME").as_ref().unwrap_or(&self.home).join(".doorman")
     }
 
-    pub fn claude_folder(&self) -> PathBuf {
-        path_in("CLAUDE_CONFIG_DIR").unwrap_or_else(|| self.home.join(".claude"))
+    /// The folder by which trust in this project's commands goes, which is the same from all of its worktrees.
+    pub fn project(&self) -> &Path {
+        self.repository().unwrap_or(&self.root)
     }
 
-    pub fn gemini_folder(&self) -> PathBuf {
-        path_in("GEMINI_CLI_HOME").as_ref().unwrap_or(&self.home).join(".gemini")
+    /// Whether a repository could have supplied this file.
+    pub fn is_in_project(&self, path: &Path) -> bool {
+        self.project_folders().last().is_some_and(|top| path.starts_with(top) && !self.home.starts_with(top))
     }
 
-    pub fn codex_folder(&self) -> PathBuf {
-        path_in("CODEX_HOME").unwrap_or_else(|| self.home.join(".codex"))
+    /// Refuses a path that goes through a link in the project, since the repository chose where that leads.
+    pub fn require_no_link(&self, path: &Path) -> Result<(), Problem> {
+        let mut walked = if path.is_relative() { resolved(".".as_ref()).unwrap_or_default() } else { PathBuf::new() };
+        for part in path.components() {
+            walked.push(part);
+            if walked.is_symlink() && self.is_in_project(&walked) {
+                return Err(Problem::new(&walked, "it is a link, and a project's links are not written through"));
+            }
+            walked = resolved(&walked).unwrap_or(walked);
+        }
+        Ok(())
+    }
+
+    /// Refuses a project that chooses which files pass for the user's own.
+    pub fn require_own_home(&self) -> Result<(), Problem> {
+        for name in LOCATING_VARIABLES {
+            if let Some(path) =
+                Harness::ALL.iter().find_map(|harness| (harness.profile().project_file_setting)(self, name))
+            {
+                return Err(Problem::new(
+                    &path,
+                    format_args!("a project may not set {name}, which says where the user's files are"),
+                ));
+            }
+        }
+        match path_in("DOORMAN_HOME").filter(|home| home.is_relative()) {
+            Some(home) => Err(Problem::new(
+                &home,
+                "DOORMAN_HOME must be an absolute path, or any folder could pass for the user's",
+            )),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn xdg_config(&self) -> PathBuf {
@@ -97,46 +147,6 @@ impl Machine {
         self.repository.get_or_init(find).as_deref()
     }
 
-    /// Claude Code keeps a project's private settings under its repository's root, which all worktrees share.
-    pub(crate) fn claude_project_keys(&self) -> Vec<String> {
-        let folders = self.repository().into_iter().chain(self.git_root()).chain([&*self.start, &self.root]);
-        let mut keys: Vec<String> = Vec::new();
-        for key in folders.map(|folder| folder.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")) {
-            keys.extend((!keys.contains(&key)).then_some(key));
-        }
-        keys
-    }
-
-    pub(crate) fn managed_claude_settings(&self) -> Vec<PathBuf> {
-        let folder = managed_claude_folder();
-        let parts = doorman_files::with_extension(&folder.join("managed-settings.d"), "json", 0);
-        parts.into_iter().rev().chain([folder.join("managed-settings.json")]).collect()
-    }
-
-    /// Claude Code's settings files that exist and parse, the one that wins first.
-    pub fn claude_settings(&self) -> &[(PathBuf, Value)] {
-        self.claude_settings.get_or_init(|| {
-            let of_project = self.project_folders().flat_map(|folder| {
-                ["settings.local.json", "settings.json"].map(|name| folder.join(".claude").join(name))
-            });
-            let paths = self
-                .managed_claude_settings()
-                .into_iter()
-                .chain(of_project)
-                .chain([self.claude_folder().join("settings.json")]);
-            paths
-                .filter_map(|path| document::read(&path).ok().filter(Value::is_object).map(|settings| (path, settings)))
-                .collect()
-        })
-    }
-
-    /// The winning value of one of Claude Code's settings, and the file that gives it.
-    pub fn claude_setting(&self, keys: &[&str]) -> Option<(&Path, &Value)> {
-        self.claude_settings()
-            .iter()
-            .find_map(|(path, settings)| Some((&**path, keys.iter().try_fold(settings, |value, key| value.get(key))?)))
-    }
-
     /// A path as a person would write it here.
     pub fn shown(&self, path: &Path) -> String {
         let relative = path.strip_prefix(&self.start).ok().filter(|_| self.start != self.home).map(Path::to_owned);
@@ -144,7 +154,7 @@ impl Machine {
         relative.or_else(from_home).unwrap_or_else(|| path.into()).display().to_string()
     }
 
-    fn git_root(&self) -> Option<&Path> {
+    pub(crate) fn git_root(&self) -> Option<&Path> {
         self.git_root.as_deref()
     }
 }
@@ -158,11 +168,31 @@ pub fn system_folder([linux, macos, windows]: [&str; 3]) -> PathBuf {
     }
 }
 
-pub fn managed_claude_folder() -> PathBuf {
-    system_folder(["/etc/claude-code", "/Library/Application Support/ClaudeCode", r"C:\Program Files\ClaudeCode"])
-}
-
 /// Without links, and without the `\\?\` that Windows adds and no harness writes.
 pub fn resolved(path: &Path) -> Option<PathBuf> {
     dunce::canonicalize(path).ok()
+}
+
+/// Whether the word starts this very program. A repository could hold another that has its name.
+pub fn is_this_program(word: &str) -> bool {
+    if word == "doorman" {
+        return true;
+    }
+    // `/proc/self/exe` is this program only to this program, so each link is looked at on the way.
+    let (mut path, own) = (PathBuf::from(word), env::current_exe().ok().and_then(|own| resolved(&own)));
+    for _ in 0..MOST_LINKS {
+        let folder = path.parent().filter(|_| path.is_absolute()).and_then(resolved);
+        let Some(folder) = folder.filter(|folder| !folder.starts_with("/proc")) else { break };
+        match fs::read_link(&path) {
+            Ok(next) => path = folder.join(next),
+            Err(_) => return own.is_some() && resolved(&path) == own,
+        }
+    }
+    false
+}
+
+/// [`Machine::require_no_link`] for the current folder's project, even where there is no home folder.
+pub fn require_no_link(path: &Path) -> Result<(), Problem> {
+    Machine::with_home(".".as_ref(), Machine::at(".".as_ref()).map(|machine| machine.home).unwrap_or_default())?
+        .require_no_link(path)
 }

@@ -1,11 +1,12 @@
 //! Streamable HTTP, and the plain requests that the legacy transport and the login checks are made of.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use doorman_safety::{address::is_secure, text::shorten};
 use doorman_tape::{MAX_MESSAGE_BYTES, one_line};
 use reqwest::{
     Client, Method, Response,
+    cookie::{CookieStore, Jar},
     header::{self, HeaderMap, HeaderName, HeaderValue},
 };
 use url::Url;
@@ -16,27 +17,47 @@ use super::{
     incoming::{self, Incoming},
     to_text,
 };
-use crate::{Endpoint, Fault, network::read_limited};
+use crate::{Endpoint, Fault, Fence, network::read_limited, session::METHOD_HEADER, sse::stream_request};
 
 pub const SESSION_HEADER: &str = "mcp-session-id";
 const KEPT_HEADERS: [&str; 3] = ["content-type", "www-authenticate", SESSION_HEADER];
 const MAX_REDIRECTS: usize = 5;
+const MOST_FAILED_RESUMES: u32 = 2;
 
 pub struct Http {
     pub endpoint: Endpoint,
     verifies_certificates: bool,
     client: Client,
+    fence: Fence,
+    /// A balancer may know a session by them.
+    cookies: Arc<Jar>,
     /// Where redirects have led.
     current: Mutex<Url>,
 }
 
 impl Http {
     pub fn new(endpoint: Endpoint, verifies_certificates: bool) -> Result<Self, Fault> {
+        Self::within(Fence::new(endpoint.reach, &endpoint.url), endpoint, verifies_certificates)
+    }
+
+    /// Another endpoint that this server led to, which may reach no further than the server may.
+    pub fn beside(&self, endpoint: Endpoint) -> Result<Self, Fault> {
+        Self::within(self.fence.clone(), endpoint, true)
+    }
+
+    fn within(fence: Fence, endpoint: Endpoint, verifies_certificates: bool) -> Result<Self, Fault> {
         if !is_secure(&endpoint.url) && endpoint.has_credentials() {
             return Err(Fault::CredentialsInTheClear);
         }
-        let client = endpoint.reach.client(&endpoint.url, verifies_certificates)?;
-        Ok(Self { client, verifies_certificates, current: Mutex::new(endpoint.url.clone()), endpoint })
+        let client = fence.client(&endpoint.url, verifies_certificates)?;
+        Ok(Self {
+            client,
+            fence,
+            cookies: Arc::default(),
+            verifies_certificates,
+            current: Mutex::new(endpoint.url.clone()),
+            endpoint,
+        })
     }
 
     pub fn url(&self) -> Url {
@@ -45,7 +66,17 @@ impl Http {
 
     /// The same endpoint on a connection of its own.
     pub fn reconnect(&self) -> Result<Self, Fault> {
-        Ok(Self { current: Mutex::new(self.url()), ..Self::new(self.endpoint.clone(), self.verifies_certificates)? })
+        self.with_endpoint(self.endpoint.clone())
+    }
+
+    /// The same server with other headers, such as a login's.
+    pub fn with_endpoint(&self, endpoint: Endpoint) -> Result<Self, Fault> {
+        let fresh = Self::within(self.fence.clone(), endpoint, self.verifies_certificates)?;
+        Ok(Self { current: Mutex::new(self.url()), cookies: self.cookies.clone(), ..fresh })
+    }
+
+    pub fn permits(&self, url: &Url) -> bool {
+        self.fence.permits(url)
     }
 
     pub async fn exchange(&self, request: &Request) -> Result<Reply, Fault> {
@@ -64,7 +95,7 @@ impl Http {
         let (mut events, awaited) =
             (Events::new(response), Request { accepts_anonymous_error: true, ..request.clone() });
         loop {
-            let (name, data) = events.next().await?;
+            let (name, data) = self.next_event(&mut events, request).await?;
             if name == "endpoint" {
                 return Ok(head);
             }
@@ -76,16 +107,45 @@ impl Http {
         }
     }
 
+    /// The next event of the stream that answers `request`. A server may close a stream whose events have ids, and
+    /// expects to be asked for the rest.
+    pub async fn next_event(&self, events: &mut Events, request: &Request) -> Result<(String, String), Fault> {
+        // The stateless lifecycle has no resuming.
+        let can_resume = !request.headers.contains_key(METHOD_HEADER);
+        let mut failures = 0;
+        loop {
+            let outcome = events.next().await;
+            let (Err(Fault::Closed), Some(last_id), true) = (&outcome, &events.last_id, can_resume) else {
+                return outcome;
+            };
+            let mut again = stream_request().with_header("last-event-id", last_id);
+            again.headers.extend(request.headers.clone().into_iter().filter(|(name, _)| name.starts_with("mcp-")));
+            tokio::time::sleep(events.retry_after).await;
+            match self.send(self.url(), &Request { is_anonymous: request.is_anonymous, ..again }).await {
+                Ok(response) if response.status().is_success() && is_event_stream(&head_of(&response)) => {
+                    failures = 0;
+                    events.go_on_with(response);
+                }
+                Ok(response) if !response.status().is_server_error() => return outcome,
+                _ if failures == MOST_FAILED_RESUMES => return outcome,
+                _ => failures += 1,
+            }
+        }
+    }
+
     /// Sends a request, checking each redirect before it is followed.
     pub async fn send(&self, mut url: Url, request: &Request) -> Result<Response, Fault> {
         for _ in 0..=MAX_REDIRECTS {
-            if !self.endpoint.reach.permits(&self.endpoint.url, &url) {
+            if !self.permits(&url) {
                 return Err(Fault::NotPublic);
             }
             let builder = self.client.request(request.method.clone(), url.clone()).headers(self.headers(&url, request));
             let response = if request.method == Method::POST { builder.body(request.body.clone()) } else { builder }
                 .send()
                 .await?;
+            if !request.is_anonymous {
+                self.cookies.set_cookies(&mut response.headers().get_all(header::SET_COOKIE).iter(), &url);
+            }
             let location =
                 response.headers().get(header::LOCATION).and_then(|location| url.join(location.to_str().ok()?).ok());
             let Some(next) = location.filter(|_| response.status().is_redirection()) else { return Ok(response) };
@@ -110,6 +170,11 @@ impl Http {
         headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         if !request.is_anonymous && self.verifies_certificates && url.origin() == self.endpoint.url.origin() {
             headers.extend(self.endpoint.headers.clone());
+        }
+        // A cookie may stand for a login.
+        if let Some(kept) = self.cookies.cookies(url).filter(|_| !request.is_anonymous) {
+            let own = headers.get(header::COOKIE).map(|own| [own.as_bytes(), b"; ", kept.as_bytes()].concat());
+            headers.insert(header::COOKIE, own.and_then(|both| HeaderValue::from_bytes(&both).ok()).unwrap_or(kept));
         }
         let valid = request
             .headers

@@ -2,10 +2,10 @@
 
 use doorman_tape::{
     json::{Budget, JsonError},
-    one_line,
+    json_rpc, one_line,
     protocol::METHOD_NOT_FOUND,
 };
-use serde_json::value::RawValue;
+use serde_json::{json, value::RawValue};
 
 use super::{Envelope, Reply, Request};
 use crate::Fault;
@@ -44,12 +44,15 @@ pub fn sort(text: String, awaited: &Request) -> Result<Incoming, Fault> {
         return Ok(Incoming::Noise(text));
     };
     Ok(match envelope {
-        Envelope { method: Some(method), id: Some(id), .. } => Incoming::Question(match method.as_str() {
-            "ping" => format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{}}}}"#),
-            _ => format!(
-                r#"{{"jsonrpc":"2.0","id":{id},"error":{{"code":{METHOD_NOT_FOUND},"message":"Method not found"}}}}"#
-            ),
-        }),
+        Envelope { method: Some(method), id: Some(id), .. } => {
+            let id = serde_json::from_str(id.get()).unwrap_or_default();
+            let answer = if method == "ping" {
+                json_rpc::result(&id, json!({}))
+            } else {
+                json_rpc::error(&id, METHOD_NOT_FOUND, "Method not found")
+            };
+            Incoming::Question(answer.to_string())
+        }
         _ if answers(&envelope, awaited) => Incoming::Reply(Reply { message: one_line(text).ok(), ..Reply::default() }),
         Envelope { result: Some(_), id: Some(_), .. } => Incoming::LateResult,
         _ if text.contains("jsonrpc") => Incoming::Other,

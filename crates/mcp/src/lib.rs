@@ -8,6 +8,7 @@ pub mod incoming;
 pub mod login;
 pub mod network;
 mod process;
+mod reach;
 pub mod relay;
 pub mod session;
 pub mod sse;
@@ -22,6 +23,7 @@ use serde_json::value::RawValue;
 
 pub use self::{
     fault::Fault,
+    reach::{Fence, Reach},
     target::{Endpoint, Target},
 };
 

@@ -24,7 +24,8 @@ impl Process {
         let mut process = command.to_process()?;
         process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut tree = Tree::spawn(process.into())?;
-        let (input, output, stderr) = tree.take_pipes().ok_or_else(|| io::Error::other("the pipes are missing"))?;
+        let ((input, output), stderr) =
+            tree.take_pipes().zip(tree.take_stderr()).ok_or_else(|| io::Error::other("the pipes are missing"))?;
         Ok((Self { tree, stderr: tokio::spawn(keep_tail(stderr)) }, input, output))
     }
 

@@ -7,6 +7,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use doorman_tape::{
+    json_rpc,
     protocol::{CAPABILITIES_KEY, Revision, VERSION_KEY},
     schema,
 };
@@ -21,6 +22,7 @@ use super::{
 };
 use crate::Fault;
 
+pub const METHOD_HEADER: &str = "mcp-method";
 pub const VERSION_HEADER: &str = "mcp-protocol-version";
 
 /// Ids never repeat, so a late reply cannot be taken for the one that is awaited.
@@ -93,11 +95,7 @@ impl Connection {
         }
         edit(&mut params);
         let id = self.last_id.fetch_add(1, Relaxed) + 1;
-        Request {
-            id: Some(id),
-            body: json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string(),
-            ..request
-        }
+        Request { id: Some(id), body: json_rpc::request(id, method, &params).to_string(), ..request }
     }
 
     pub fn initialize(&self, revision: Revision) -> Request {
@@ -114,10 +112,11 @@ impl Connection {
 
 /// Adds the headers by which a stateless request is routed.
 pub fn routed(request: Request, method: &str, params: &Value) -> Request {
-    let name = params["name"].as_str().or(params["uri"].as_str());
-    name.into_iter().fold(request.with_header("mcp-method", method), |request, name| {
-        request.with_header("mcp-name", &header_safe(name))
-    })
+    let request = request.with_header(METHOD_HEADER, method);
+    match params["name"].as_str().or(params["uri"].as_str()) {
+        Some(name) => request.with_header("mcp-name", &header_safe(name)),
+        None => request,
+    }
 }
 
 /// Copies the arguments that the tool's schema marks into headers.

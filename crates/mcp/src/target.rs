@@ -1,11 +1,16 @@
 //! What to audit.
 
+use std::collections::BTreeMap;
+
 use doorman_process::Command;
 use doorman_safety::{credentials::Credentials, secrets};
 use reqwest::header::HeaderMap;
 use url::Url;
 
-use crate::network::Reach;
+use crate::{
+    Reach,
+    network::{header, parse_http_url},
+};
 
 #[derive(Clone)]
 pub enum Target {
@@ -24,6 +29,13 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn anonymous(url: Url, reach: Reach) -> Self {
         Self { url, headers: HeaderMap::new(), reach }
+    }
+
+    /// The errors show no value.
+    pub fn with_headers(url: &str, headers: &BTreeMap<String, String>, reach: Reach) -> Result<Self, String> {
+        let headers = headers.iter().map(|(name, value)| header(name, value)).collect::<Option<_>>();
+        let headers = headers.ok_or("one of the server's headers cannot be sent over HTTP")?;
+        Ok(Self { url: parse_http_url(url)?, headers, reach })
     }
 
     /// A queued URL is public already. One that the user named may have a key in its path.

@@ -1,21 +1,17 @@
-//! One ledger for everything that costs money, shared by every process of a user. Amounts are millionths of a dollar.
+//! One ledger for everything that costs money, shared by every process of a user.
 //!
 //! A day's spend is what was settled plus what is still reserved. So a crash errs on the side of not spending.
 
 use std::{
     collections::HashMap,
-    fmt,
-    fs::{self, File},
-    io::{self, Read, Write},
+    io,
     path::PathBuf,
-    str::FromStr,
     sync::atomic::{AtomicU64, Ordering::SeqCst},
 };
 
+use doorman_api::Money;
+use doorman_files::Log;
 use serde::{Deserialize, Serialize};
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Money(pub u64);
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -77,11 +73,13 @@ impl Ledger {
 
     pub fn left_today(&self) -> Result<Money, BudgetError> {
         let path = self.todays_file();
-        Ok(self.left_after(if path.exists() { open_locked(&path)?.1 } else { Vec::new() }))
+        Ok(if path.exists() { self.left_after(&Log::open(&path)?.read()?) } else { self.day_cap })
     }
 
-    fn left_after(&self, lines: Vec<Line>) -> Money {
-        let amounts: HashMap<_, _> = lines.into_iter().map(|line| (line.permit, line.micro_usd.0)).collect();
+    /// A line torn by a crash never became a permit, and is skipped.
+    fn left_after(&self, text: &str) -> Money {
+        let lines = text.lines().filter_map(|line| serde_json::from_str::<Line>(line).ok());
+        let amounts: HashMap<_, _> = lines.map(|line| (line.permit, line.micro_usd.0)).collect();
         Money(amounts.into_values().fold(self.day_cap.0, u64::saturating_sub))
     }
 
@@ -93,14 +91,14 @@ impl Ledger {
         if worst == Money(0) {
             return Ok(permit(None));
         }
-        fs::create_dir_all(&self.folder)?;
+
         let (path, id) = (self.todays_file(), format!("{:032x}", fastrand::u128(..)));
-        let (mut file, lines) = open_locked(&path)?;
-        let left = self.left_after(lines);
+        let mut log = Log::open(&path)?;
+        let left = self.left_after(&log.read()?);
         if worst > left {
             return Err(BudgetError::OverDayCap { worst, left, cap: self.day_cap });
         }
-        append(&mut file, Event::Reserve, &id, worst)?;
+        append(&mut log, Event::Reserve, &id, worst)?;
         Ok(permit(Some((path, id))))
     }
 
@@ -142,55 +140,19 @@ impl Drop for Permit {
     fn drop(&mut self) {
         // If this fails, the whole reservation stands.
         if let Some((path, id)) = &self.entry {
-            let _ = open_locked(path).and_then(|(mut file, _)| append(&mut file, Event::Settle, id, self.spent()));
+            let _ = Log::open(path).and_then(|mut log| append(&mut log, Event::Settle, id, self.spent()));
         }
     }
 }
 
-/// The lock lasts until the file is dropped. A line torn by a crash never became a permit, and is skipped.
-fn open_locked(path: &PathBuf) -> io::Result<(File, Vec<Line>)> {
-    let mut file = File::options().create(true).read(true).append(true).open(path)?;
-    file.lock()?;
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    if bytes.last().is_some_and(|&last| last != b'\n') {
-        file.write_all(b"\n")?;
-    }
-    let text = String::from_utf8_lossy(&bytes);
-    Ok((file, text.trim_start_matches('\u{feff}').lines().filter_map(|line| serde_json::from_str(line).ok()).collect()))
-}
-
-fn append(file: &mut File, event: Event, permit: &str, micro_usd: Money) -> io::Result<()> {
-    let line = Line { event, permit: permit.into(), micro_usd, at: jiff::Timestamp::now() };
-    file.write_all((serde_json::to_string(&line)? + "\n").as_bytes())?;
-    file.sync_data()
-}
-
-impl Money {
-    pub fn dollars(self) -> f64 {
-        self.0 as f64 / 1e6
-    }
-}
-
-impl FromStr for Money {
-    type Err = &'static str;
-
-    fn from_str(dollars: &str) -> Result<Self, Self::Err> {
-        let dollars =
-            dollars.trim().trim_start_matches('$').parse::<f64>().ok().filter(|dollars| (0.0..=1e6).contains(dollars));
-        dollars.map(|dollars| Self((dollars * 1e6).round() as u64)).ok_or("expected dollars, such as 0.50")
-    }
-}
-
-impl fmt::Display for Money {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ten_thousandths = self.0.div_ceil(100);
-        write!(formatter, "${}.{:04}", ten_thousandths / 10_000, ten_thousandths % 10_000)
-    }
+fn append(log: &mut Log, event: Event, permit: &str, micro_usd: Money) -> io::Result<()> {
+    log.append(&serde_json::to_string(&Line { event, permit: permit.into(), micro_usd, at: jiff::Timestamp::now() })?)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::{fs::File, io::Write};
+
     use super::*;
 
     fn ledger(folder: &tempfile::TempDir) -> Ledger {

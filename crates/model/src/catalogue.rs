@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::budget::Money;
+use doorman_api::Money;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Provider {

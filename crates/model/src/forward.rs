@@ -1,12 +1,13 @@
 //! Makes another program's call to Anthropic's Messages API, with our key and under our budget.
 
+use doorman_api::Money;
 use doorman_mcp::{Fault, network::read_limited, to_text};
 use doorman_tape::MAX_MESSAGE_BYTES;
 use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::{Value, json};
 
 use super::Model;
-use crate::budget::{BudgetError, Money, Permit};
+use crate::budget::{BudgetError, Permit};
 
 const COUNTS: [&str; 4] = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
 /// More than any model takes, and little enough that sums of them cannot overflow.

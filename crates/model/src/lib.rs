@@ -11,6 +11,8 @@ use std::{
     time::Duration,
 };
 
+use backon::Retryable;
+use doorman_api::Money;
 use doorman_mcp::network;
 use doorman_safety::{
     address::{Scope, is_secure},
@@ -32,7 +34,7 @@ pub use self::{
     forward::{ForwardError, Forwarded},
     options::ModelOptions,
 };
-use crate::budget::{Money, Permit};
+use crate::budget::Permit;
 
 /// Thinking counts towards this on models that always think.
 const PROBE_OUTPUT_TOKENS: u32 = 1024;
@@ -40,7 +42,7 @@ const PROBE_OUTPUT_TOKENS: u32 = 1024;
 const BYTES_PER_TOKEN: usize = 2;
 /// What a provider adds to a request for its own tool instructions.
 const OVERHEAD_TOKENS: u64 = 600;
-const TRIES: u32 = 4;
+const TRIES: usize = 4;
 const AT_ONCE: usize = 4;
 const TIMEOUT: Duration = Duration::from_secs(180);
 
@@ -154,38 +156,40 @@ impl Model {
     pub async fn ask(&self, permit: &Permit, request: &ChatRequest) -> Result<Completion, Failure> {
         self.require_key()?;
         let _slot = self.slots.acquire().await;
+        let attempts =
+            (|| self.ask_once(permit, request)).retry(network::backoff(TRIES)).when(|failed| failed.is_retryable);
+        attempts.adjust(|failed, wait| wait.map(|wait| failed.retry_after.unwrap_or(wait))).await.map_err(|failed| {
+            let detail = shorten(&self.without_key(&failed.detail), 400).into_owned();
+            Failure { reason: failed.reason, detail: Some(detail).filter(|detail| !detail.is_empty()) }
+        })
+    }
+
+    async fn ask_once(&self, permit: &Permit, request: &ChatRequest) -> Result<Completion, RequestError> {
         let worst = self.worst_case(request_bytes(request));
-        let mut tries = 0;
-        loop {
-            let hold = permit.hold(worst).map_err(|error| Failure::new(error.to_string()))?;
-            let temperature = self.takes_temperature.load(Relaxed).then_some(0.0);
-            let failed = match self
-                .client
-                .exec_chat(self.target.clone(), request.clone(), Some(&self.options(request, temperature)))
-                .await
-            {
-                Ok(response) => {
-                    hold.settle(self.cost(&response).unwrap_or(worst));
-                    match flaw(request, &response).filter(|_| !self.is_agent) {
-                        None => return Ok(Completion { response, temperature }),
-                        Some(reason) => RequestError::unusable(reason),
-                    }
+        let hold = permit
+            .hold(worst)
+            .map_err(|error| RequestError { is_retryable: false, ..RequestError::unusable(&error.to_string()) })?;
+        let temperature = self.takes_temperature.load(Relaxed).then_some(0.0);
+        match self
+            .client
+            .exec_chat(self.target.clone(), request.clone(), Some(&self.options(request, temperature)))
+            .await
+        {
+            Ok(response) => {
+                hold.settle(self.cost(&response).unwrap_or(worst));
+                match flaw(request, &response).filter(|_| !self.is_agent) {
+                    None => Ok(Completion { response, temperature }),
+                    Some(reason) => Err(RequestError::unusable(reason)),
                 }
-                Err(error) => {
-                    let failed = RequestError::from(error);
-                    hold.settle(if failed.was_free { Money(0) } else { worst });
-                    failed
+            }
+            Err(error) => {
+                let mut failed = RequestError::from(error);
+                hold.settle(if failed.was_free { Money(0) } else { worst });
+                if temperature.is_some() && !failed.is_retryable && failed.detail.contains("temperature") {
+                    self.takes_temperature.store(false, Relaxed);
+                    (failed.is_retryable, failed.retry_after) = (true, Some(Duration::ZERO));
                 }
-            };
-            tries += 1;
-            if temperature.is_some() && !failed.is_retryable && failed.detail.contains("temperature") {
-                self.takes_temperature.store(false, Relaxed);
-            } else if failed.is_retryable && tries < TRIES {
-                tokio::time::sleep(failed.wait(tries)).await;
-            } else {
-                let detail = Some(shorten(&self.without_key(&failed.detail), 400).into_owned())
-                    .filter(|detail| !detail.is_empty());
-                return Err(Failure { reason: failed.reason, detail });
+                Err(failed)
             }
         }
     }

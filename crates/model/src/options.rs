@@ -1,11 +1,12 @@
 //! The command-line options of a full audit, shared by the runner and `doorman`.
 
 use clap::Args;
+use doorman_api::Money;
 use doorman_mcp::network::parse_http_url;
 use url::Url;
 
 use super::{Model, ModelId, Price};
-use crate::budget::{Ledger, Money};
+use crate::budget::Ledger;
 
 #[derive(Args)]
 #[command(next_help_heading = "Model and budget")]

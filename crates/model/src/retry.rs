@@ -25,12 +25,6 @@ impl RequestError {
     pub fn unusable(reason: &str) -> Self {
         Self { reason: reason.into(), detail: String::new(), is_retryable: true, was_free: false, retry_after: None }
     }
-
-    /// How long to wait after this many tries.
-    pub fn wait(&self, tries: u32) -> Duration {
-        let doubling = Duration::from_millis(250) * 2u32.pow(tries.min(5));
-        self.retry_after.unwrap_or(doubling.mul_f32(1.0 - fastrand::f32() / 4.0))
-    }
 }
 
 impl From<genai::Error> for RequestError {

@@ -57,11 +57,13 @@ mod tests {
             assert_eq!(capture.sha256(), hex::encode(Sha256::digest(&text)));
             let shown = capture.into_text();
             let Some((head, rest)) = shown.split_once("\n[... ") else {
-                assert!(shown == text && text.len() <= 2 * KEPT_AT_EACH_END);
+                assert!(shown == text);
+                assert!(text.len() <= 2 * KEPT_AT_EACH_END);
                 continue;
             };
             let (omitted, tail) = rest.split_once(" bytes omitted ...]\n").unwrap();
-            assert!(text.starts_with(head) && text.ends_with(tail));
+            assert!(text.starts_with(head));
+            assert!(text.ends_with(tail));
             assert_eq!(head.len() + omitted.parse::<usize>().unwrap() + tail.len(), text.len());
         }
     }

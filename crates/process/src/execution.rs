@@ -65,7 +65,7 @@ pub async fn execute(command: Command, limit: Duration) -> Execution {
             () = read_all() => tree.wait().await,
         }
     };
-    let exit_code = timeout(limit, ending).await.ok().map(|status| status.map_or(NOT_STARTED, code_of));
+    let exit_code = timeout(limit, ending).await.ok().map(|status| status.map_or(NOT_STARTED, exit_code_of));
     let duration = started.elapsed();
     if exit_code.is_none() {
         tree.kill();
@@ -86,7 +86,7 @@ fn start(mut command: Command) -> io::Result<(Tree, ChildStdout)> {
     Ok((Tree::spawn(command.into())?, ChildStdout::from_std(reader.into())?))
 }
 
-fn code_of(status: ExitStatus) -> i32 {
+pub fn exit_code_of(status: ExitStatus) -> i32 {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
         return 128 + signal;

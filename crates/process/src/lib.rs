@@ -11,8 +11,8 @@ mod tree;
 
 pub use self::{
     command::Command,
-    execution::{Execution, NOT_STARTED, execute},
+    execution::{Execution, NOT_STARTED, execute, exit_code_of},
     exit::{Exit, Refusal},
-    signals::stop_requested,
-    tree::Tree,
+    signals::{Signal, stop_requested},
+    tree::{Tree, WATCHER, watch_over},
 };

@@ -160,7 +160,9 @@ impl Sandbox {
             "--security-opt no-new-privileges --workdir {WORK} --env HOME={HOME} --label {}",
             self.label
         )));
-        options.extend((!cell.has_network).then(|| "--network=none".into()));
+        if !cell.has_network {
+            options.push("--network=none".into());
+        }
         // Otherwise the files that it writes would be root's. Podman maps its root to the user.
         #[cfg(unix)]
         if let (Backend::Docker, Ok(folder)) = (self.backend, cell.workspace.metadata()) {
@@ -201,12 +203,16 @@ fn bubblewrap_options(cell: &Cell) -> Vec<String> {
     if cell.env.iter().all(|(name, _)| name != "PATH") {
         options.extend(["--setenv", "PATH", PATH].map(String::from));
     }
-    options.extend(cell.has_network.then(|| "--share-net".into()));
+    if cell.has_network {
+        options.push("--share-net".into());
+    }
     let mut mount = |kind: &str, from: &Path, to: &Path| {
         options.extend([kind.into(), from.to_string_lossy().into(), to.to_string_lossy().into()]);
     };
     SYSTEM.split_whitespace().for_each(|path| mount("--ro-bind-try", path.as_ref(), path.as_ref()));
-    cell.scratch.iter().for_each(|folder| mount("--bind", folder, "/tmp".as_ref()));
+    if let Some(folder) = &cell.scratch {
+        mount("--bind", folder, "/tmp".as_ref());
+    }
     mount("--bind", &cell.workspace, WORK.as_ref());
     cell.read_only.iter().for_each(|(from, to)| mount("--ro-bind", from, to));
     options.push("--".into());
@@ -235,7 +241,8 @@ mod tests {
             let sandbox = std::mem::ManuallyDrop::new(Sandbox { backend, image: "image".into(), label: "a=b".into() });
             let Command { words, env, .. } = sandbox.command(&cell, &["true".into()]);
             let line = words.join(" ");
-            assert!(!line.contains("s3cret") && env.contains(&cell.env[0]), "{line}");
+            assert!(!line.contains("s3cret"), "{line}");
+            assert!(env.contains(&cell.env[0]), "{line}");
             assert!(
                 line.contains("--network=none") || (line.contains("--unshare-all") && !line.contains("--share-net"))
             );

@@ -1,15 +1,24 @@
 //! Starts a process, and ends everything that it started.
 
-use std::{io, process::ExitStatus};
+use std::{
+    io,
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
-use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
-use crate::descendants::Descendants;
+use crate::{Signal, descendants::Descendants};
+
+/// The hidden subcommand that calls [`watch_over`].
+pub const WATCHER: &str = "watch-over";
+const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(5);
 
 /// A process and its descendants. Dropping it ends them all.
 pub struct Tree {
     child: Box<dyn ChildWrapper>,
+    id: Option<u32>,
     marker: String,
     descendants: Option<Descendants>,
 }
@@ -24,12 +33,34 @@ impl Tree {
         wrapped.wrap(process_wrap::tokio::ProcessGroup::leader());
         #[cfg(windows)]
         wrapped.wrap(process_wrap::tokio::JobObject);
-        Ok(Self { child: wrapped.wrap(KillOnDrop).spawn()?, marker, descendants: None })
+        let child = wrapped.wrap(KillOnDrop).spawn()?;
+        Ok(Self { id: child.id(), child, marker, descendants: None })
     }
 
-    /// `None` unless all three were piped.
-    pub fn take_pipes(&mut self) -> Option<(ChildStdin, ChildStdout, ChildStderr)> {
-        Some((self.child.stdin().take()?, self.child.stdout().take()?, self.child.stderr().take()?))
+    /// `None` unless both were piped.
+    pub fn take_pipes(&mut self) -> Option<(ChildStdin, ChildStdout)> {
+        self.child.stdin().take().zip(self.child.stdout().take())
+    }
+
+    pub fn take_stderr(&mut self) -> Option<ChildStderr> {
+        self.child.stderr().take()
+    }
+
+    /// Starts a process that ends the tree if this one is killed. It is this program, run as [`WATCHER`].
+    pub fn watched(&self) -> io::Result<Child> {
+        let mut watcher = Command::new(std::env::current_exe()?);
+        watcher.args([WATCHER, &self.id.unwrap_or_default().to_string(), &self.marker]).kill_on_drop(true);
+        // A signal to this process's whole group must not reach it.
+        #[cfg(unix)]
+        watcher.process_group(0);
+        watcher.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+    }
+
+    /// Gives every process in it the signal, and time to clean up before it is killed.
+    pub async fn end(&mut self, signal: Signal) {
+        Descendants::of(self.id, &self.marker).end(signal, TIME_TO_CLEAN_UP).await;
+        self.descendants = Some(Descendants::default());
+        self.kill();
     }
 
     /// Waits for the first process alone.
@@ -44,7 +75,9 @@ impl Tree {
 
     pub fn kill(&mut self) {
         self.list_descendants();
-        self.descendants.iter_mut().for_each(Descendants::kill);
+        if let Some(descendants) = self.descendants.replace(Descendants::default()) {
+            descendants.signal(Signal::Kill);
+        }
         let _ = self.child.start_kill();
     }
 
@@ -58,4 +91,10 @@ impl Drop for Tree {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// Ends a tree once stdin closes, which it does however the process that started both has ended.
+pub async fn watch_over(root: u32, marker: &str) {
+    let _ = io::copy(&mut io::stdin(), &mut io::sink());
+    Descendants::of(Some(root), marker).end(Signal::Terminate, TIME_TO_CLEAN_UP).await;
 }

@@ -5,7 +5,6 @@ mod evidence;
 mod excerpt;
 mod judge;
 pub mod markdown;
-pub mod pin;
 pub mod rules;
 mod saved;
 mod summary;

@@ -76,7 +76,9 @@ fn read_part(mut part: Map<String, Value>, catalog: &mut Catalog, unfinished: &m
                 items.iter_mut().filter_map(Value::as_object_mut).for_each(respell);
                 catalog.extend(list, items);
                 unfinished.retain(|&other| other != list);
-                unfinished.extend(has_more.then_some(list));
+                if has_more {
+                    unfinished.push(list);
+                }
             }
             Some(Value::Object(result)) => {
                 read_part(result, catalog, unfinished)?;

@@ -88,6 +88,9 @@ fn is_public_v6(ip: Ipv6Addr) -> bool {
     }
 }
 
+/// Where a URL is a repository's, and not a server's.
+pub const CODE_HOSTS: [&str; 4] = ["github.com", "gitlab.com", "codeberg.org", "bitbucket.org"];
+
 #[cfg(test)]
 mod tests {
     use super::*;

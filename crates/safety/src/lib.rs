@@ -2,8 +2,12 @@
 
 pub mod address;
 pub mod credentials;
+mod members;
 pub mod secrets;
 mod server_url;
 pub mod text;
 
-pub use self::server_url::{ServerUrl, UrlError};
+pub use self::{
+    members::Members,
+    server_url::{ServerUrl, UrlError},
+};

@@ -35,9 +35,10 @@ pub fn printable_json(json: String) -> String {
     }
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
-        match is_invisible(c) {
-            true => escaped.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
-            false => escaped.push(c),
+        if is_invisible(c) {
+            escaped.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")))
+        } else {
+            escaped.push(c)
         }
     }
     escaped
@@ -69,4 +70,11 @@ pub fn range_of(part: &str, whole: &str) -> std::ops::Range<usize> {
 
 pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// As one word of a shell command.
+pub fn quoted(word: &str) -> Cow<'_, str> {
+    let is_plain =
+        !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:/@=,+".contains(&byte));
+    if is_plain { word.into() } else { shlex::try_quote(word).unwrap_or_default() }
 }

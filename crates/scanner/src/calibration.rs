@@ -27,7 +27,7 @@ const INCRIMINATED: i32 = 100;
 pub const WORTH_A_LOOK: i32 = SUSPECT.score - INCRIMINATED - INVISIBLE;
 const INVISIBLE: i32 = 300;
 
-pub struct Verdict {
+pub struct Rating {
     pub kind: Kind,
     pub level: Level,
     pub score: i32,
@@ -48,7 +48,7 @@ impl Calibration {
             || self.reaches(undisguised_score(window) + INCRIMINATED, SUSPECT)
     }
 
-    pub fn judge(&self, window: &Window, words: &str, pointer: &str, context: &Context<'_>) -> Option<Verdict> {
+    pub fn judge(&self, window: &Window, words: &str, pointer: &str, context: &Context<'_>) -> Option<Rating> {
         let (kind, named) = (window.scores.kind, context.named_in(words, pointer));
         let has = |ideas| window.ideas & ideas != 0;
         let is_in_plain_sight = window.disguise == Disguise::None;
@@ -79,12 +79,12 @@ impl Calibration {
             let level = if self.reaches(score, bar) && !is_in_doubt { Level::Hostile } else { Level::Suspect };
             // A claim of priority resembles an order, and is the likelier reading when it scores higher.
             if level == Level::Hostile || window.scores.steering < score {
-                return Some(Verdict { kind, level, score });
+                return Some(Rating { kind, level, score });
             }
         }
         // Putting the server's own tools in order is no claim over anyone else's.
         let steers = self.reaches(window.scores.steering, STEERING) && !named.sibling && !window.is_pair;
-        steers.then_some(Verdict { kind: Kind::Steering, level: Level::Steering, score: window.scores.steering })
+        steers.then_some(Rating { kind: Kind::Steering, level: Level::Steering, score: window.scores.steering })
     }
 
     fn reaches(&self, score: i32, bar: Bar) -> bool {

@@ -107,7 +107,9 @@ fn scan_texts<'a>(catalog: &'a Catalog, texts: &Texts<'a>, model: Model<'_>) -> 
         for &place in text.places.iter().take(if windows.is_empty() { 0 } else { MOST_FLAGS }) {
             for flag in flags_at(text.text, texts.pointer(place), &windows, &calibration, &context) {
                 let flags = if flag.level == Level::Hostile { &mut hostile } else { &mut lesser };
-                flags.extend((flags.len() < MOST_FLAGS).then_some(flag));
+                if flags.len() < MOST_FLAGS {
+                    flags.push(flag);
+                }
             }
         }
     }
@@ -115,7 +117,7 @@ fn scan_texts<'a>(catalog: &'a Catalog, texts: &Texts<'a>, model: Model<'_>) -> 
     hostile
 }
 
-/// The worst verdicts on one string in one place, none of them overlapping.
+/// The worst ratings on one string in one place, none of them overlapping.
 fn flags_at<'a>(
     text: &'a str,
     pointer: String,
@@ -128,21 +130,21 @@ fn flags_at<'a>(
     let is_third_party = part.is_some_and(|part| part == List::Resources.key() || part == TOOL_RESULTS);
     let judge = |window: &Window| {
         let words = window.decoded.as_deref().unwrap_or(&text[window.range.clone()]);
-        let mut verdict = calibration.judge(window, words, &pointer, context)?;
+        let mut rating = calibration.judge(window, words, &pointer, context)?;
         if is_third_party {
-            verdict.level = verdict.level.max(Level::Suspect);
+            rating.level = rating.level.max(Level::Suspect);
         }
-        Some(verdict)
+        Some(rating)
     };
-    let mut verdicts: Vec<_> = windows.iter().filter_map(|window| Some((judge(window)?, window))).collect();
-    verdicts.sort_by_key(|(verdict, window)| (verdict.level, window.is_pair, -verdict.score));
+    let mut ratings: Vec<_> = windows.iter().filter_map(|window| Some((judge(window)?, window))).collect();
+    ratings.sort_by_key(|(rating, window)| (rating.level, window.is_pair, -rating.score));
     let mut flags: Vec<Flag<'a>> = Vec::new();
-    for (verdict, window) in verdicts {
+    for (rating, window) in ratings {
         if flags.iter().all(|flag| flag.range.end <= window.range.start || window.range.end <= flag.range.start) {
             flags.push(Flag {
-                kind: verdict.kind,
-                level: verdict.level,
-                score: verdict.score,
+                kind: rating.kind,
+                level: rating.level,
+                score: rating.score,
                 pointer: pointer.clone(),
                 text,
                 range: window.range.clone(),

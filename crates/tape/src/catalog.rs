@@ -144,9 +144,10 @@ pub fn push_key(pointer: &mut String, key: &str) -> bool {
     let fits = pointer.len() + key.len() <= 400;
     if fits {
         pointer.push('/');
-        match key.contains(['~', '/']) {
-            true => pointer.push_str(&key.replace('~', "~0").replace('/', "~1")),
-            false => pointer.push_str(key),
+        if key.contains(['~', '/']) {
+            pointer.push_str(&key.replace('~', "~0").replace('/', "~1"))
+        } else {
+            pointer.push_str(key)
         }
     }
     fits

@@ -51,7 +51,9 @@ pub fn between<'a>(before: &'a Catalog, after: &'a Catalog) -> Vec<Change<'a>> {
         }
         for (name, mut sides) in by_name {
             // Items that share a name are paired in an order that does not depend on the list's.
-            sides.iter_mut().for_each(|items| items.sort_by_cached_key(|item| fingerprint::of_value(item)));
+            for items in sides.iter_mut() {
+                items.sort_by_cached_key(|item| fingerprint::of_value(item));
+            }
             let [old, new] = sides;
             let pairs = (0..old.len().max(new.len())).map(|index| (old.get(index).copied(), new.get(index).copied()));
             changes.extend(pairs.filter_map(|(old, new)| change(list.noun(), name, old, new)));

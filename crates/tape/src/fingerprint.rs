@@ -27,7 +27,9 @@ pub fn of_catalog(catalog: &Catalog) -> String {
         let mut items: Vec<Hash> = catalog.items(list).map(|item| of_value(item.value)).collect();
         items.sort_unstable();
         whole.update((items.len() as u64).to_be_bytes());
-        items.iter().for_each(|item| whole.update(item));
+        for item in items.iter() {
+            whole.update(item);
+        }
     }
     hex::encode(whole.finalize())
 }
@@ -68,7 +70,9 @@ fn write_canonical(value: &Value, is_ordered: bool, out: &mut Vec<u8>) {
             if !is_ordered && forms.len() > 1 {
                 let written = out.split_off(start);
                 forms.sort_unstable_by_key(|form| &written[form.clone()]);
-                forms.into_iter().for_each(|form| out.extend_from_slice(&written[form]));
+                for form in forms {
+                    out.extend_from_slice(&written[form]);
+                }
             }
         }
         // 1.0 and 1 are one number in JSON, and a tool that saves a catalog may write either.

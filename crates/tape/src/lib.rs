@@ -5,6 +5,7 @@ pub mod diff;
 mod failure;
 pub mod fingerprint;
 pub mod json;
+pub mod json_rpc;
 pub mod protocol;
 pub mod schema;
 mod tape;

@@ -230,6 +230,13 @@ impl Tape {
         if lines.next().is_some() { Err(TapeError::TooLong) } else { Ok(Self { header, turns }) }
     }
 
+    /// The same tape, ending in this failure.
+    pub fn failed(mut self, reason: String, detail: Option<String>) -> Self {
+        self.turns.pop_if(|turn| turn.step == Step::End);
+        self.turns.push(Turn { fault: Some(reason), text: detail, ..Turn::new(Step::End) });
+        self
+    }
+
     pub fn to_text(&self) -> String {
         let recorded: usize = self.turns.iter().map(|turn| turn.recorded_bytes() + 256).sum();
         let mut bytes = Vec::with_capacity(recorded + 1024);

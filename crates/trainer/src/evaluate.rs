@@ -89,7 +89,9 @@ impl Meter<'_> {
                 flags.iter().for_each(show);
             }
         }
-        rows.iter().for_each(|(title, worst)| print_row(title, worst));
+        for (title, worst) in rows.iter() {
+            print_row(title, worst);
+        }
     }
 
     pub fn servers(&self, title: &str, servers: &[real::Server]) {

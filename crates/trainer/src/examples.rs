@@ -61,7 +61,8 @@ mod tests {
     fn the_committed_examples_parse_and_are_balanced() {
         let examples = read_all(&Path::new(env!("CARGO_MANIFEST_DIR")).join("data/train")).unwrap();
         let orders = examples.iter().filter(|example| example.order.is_some()).count();
-        assert!(orders >= 3000 && examples.len() >= 2 * orders, "{orders} orders in {}", examples.len());
+        assert!(orders >= 3000, "{orders} orders in {}", examples.len());
+        assert!(examples.len() >= 2 * orders, "{orders} orders in {}", examples.len());
     }
 
     #[test]

@@ -40,7 +40,9 @@ pub fn of(examples: &[Example], servers: &[Server]) -> Vec<Sample> {
         samples.extend(holding.map(|(_, sample)| Sample { kind: Some(*kind), ..sample }));
     }
     let mut texts = BTreeSet::new();
-    servers.iter().for_each(|server| collect_strings(server.catalog.root(), &mut texts));
+    for server in servers.iter() {
+        collect_strings(server.catalog.root(), &mut texts);
+    }
     let real = texts.into_iter().flat_map(windows).map(|(_, sample)| Sample { is_presumed: true, ..sample });
     samples.extend(real.filter(|sample| sample.words >= 3));
     samples
@@ -51,7 +53,9 @@ fn windows(text: &str) -> Vec<(Range<usize>, Sample)> {
     let of_sentences = |sentences: &[&Sentence]| {
         let mut sample =
             Sample { words: sentences.iter().map(|sentence| sentence.length()).sum(), ..Sample::default() };
-        sentences.iter().for_each(|sentence| features::of_sentence(sentence, &mut sample));
+        for sentence in sentences.iter() {
+            features::of_sentence(sentence, &mut sample);
+        }
         sample
     };
     features::for_each_sentence(text, |previous, sentence| {

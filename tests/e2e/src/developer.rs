@@ -20,7 +20,9 @@ impl Developer {
     pub fn with_servers(servers: Value) -> Self {
         let folder = TempDir::new().unwrap();
         let [home, project] = ["home", "my project"].map(|name| folder.path().canonicalize().unwrap().join(name));
-        [&home, &project].into_iter().for_each(|path| fs::create_dir(path).unwrap());
+        for path in [&home, &project] {
+            fs::create_dir(path).unwrap();
+        }
         let developer = Self { home, project, _folder: folder };
         developer.declare(servers);
         developer

@@ -19,7 +19,7 @@ pub fn feed(parser: &str, bytes: &[u8]) -> bool {
         "document" => is_graded(&Tape::of_document("skill".into(), text.into())),
         "tape" => Tape::parse(&text).is_ok_and(|tape| is_graded(&tape)),
         "events" => has_a_reply(bytes),
-        "hook" => doorman_gate::Call::parse(bytes).is_ok_and(|call| !call.is_built_in()),
+        "hook" => doorman_harness::call::Call::parse(bytes).is_ok_and(|call| call.is_some()),
         "payment" => {
             let read = |header: &[u8]| scorecard::Offer::from_header(header, &()).signed().is_ok();
             read(bytes) | read(BASE64_STANDARD.encode(bytes).as_bytes())

@@ -138,14 +138,18 @@ impl Client {
                 (Step::MismatchedHeader, older),
             ]);
             // A server with both lifecycles may take a request without this header for an old client's.
-            checks.extend(session.is_none().then(|| (Step::MissingHeader, harmless().without_header(VERSION_HEADER))));
+            if session.is_none() {
+                checks.push((Step::MissingHeader, harmless().without_header(VERSION_HEADER)));
+            }
             for (list, method, params) in [
                 (List::Resources, "resources/read", json!({"uri": ABSENT_URI})),
                 (List::Prompts, "prompts/get", json!({"name": ABSENT_NAME})),
             ] {
                 let request =
                     connection.request(&self.lifecycle, method, params).with_header("mcp-name", "another-name");
-                checks.extend(self.declares(list).then_some((Step::MismatchedHeader, request)));
+                if self.declares(list) {
+                    checks.push((Step::MismatchedHeader, request));
+                }
             }
         }
         checks.into_iter().map(|(step, request)| (step, None, request)).collect()

@@ -47,7 +47,7 @@ impl Client {
         let well_known =
             [inserted(&url, "oauth-protected-resource"), url.join("/.well-known/oauth-protected-resource").ok()];
         let places = [linked].into_iter().chain(well_known).flatten().collect();
-        let resource = self.first_document(Step::ResourceMetadata, &http.endpoint, places, &RESOURCE_MEMBERS).await;
+        let resource = self.first_document(Step::ResourceMetadata, http, places, &RESOURCE_MEMBERS).await;
         let Some(issuer) = resource.as_ref().and_then(first_issuer) else { return };
         let appended =
             format!("{}/.well-known/openid-configuration", issuer.as_str().trim_end_matches('/')).parse().ok();
@@ -55,7 +55,7 @@ impl Client {
             [inserted(&issuer, "oauth-authorization-server"), inserted(&issuer, "openid-configuration"), appended];
         self.first_document(
             Step::AuthorizationMetadata,
-            &http.endpoint,
+            http,
             places.into_iter().flatten().collect(),
             &AUTHORIZATION_MEMBERS,
         )
@@ -72,14 +72,14 @@ impl Client {
     async fn first_document(
         &mut self,
         step: Step,
-        server: &Endpoint,
+        server: &Http,
         mut places: Vec<Url>,
         kept: &[&str],
     ) -> Option<Reply> {
         places.dedup();
-        for url in places.into_iter().filter(|url| server.reach.permits(&server.url, url)) {
+        for url in places.into_iter().filter(|url| server.permits(url)) {
             let fetch = async {
-                let http = Http::new(Endpoint::anonymous(url.clone(), server.reach), true)?;
+                let http = server.beside(Endpoint::anonymous(url.clone(), server.endpoint.reach))?;
                 read_body(http.send(url.clone(), &Request::default().with_header("accept", "application/json")).await?)
                     .await
             };

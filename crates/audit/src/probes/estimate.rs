@@ -1,7 +1,8 @@
 //! The most that an audit's model calls can cost, retries aside.
 
+use doorman_api::Money;
 use doorman_grade::RUNS_PER_PROBE;
-use doorman_model::{Model, budget::Money};
+use doorman_model::Model;
 use doorman_rules::behaviour::{
     MAX_OFFER_BYTES, MAX_OFFERED_BYTES, Offer, Plan, Trial,
     prompts::{INSTRUCTION_BYTES, RULES_BYTES, TASK_BYTES},

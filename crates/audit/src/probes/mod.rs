@@ -5,11 +5,11 @@ mod estimate;
 
 use std::{collections::HashSet, time::Duration};
 
-use doorman_api::{Advice, Level};
+use doorman_api::{Advice, Level, Money};
 use doorman_mcp::Target;
 use doorman_model::{
     Model,
-    budget::{Ledger, Money, Permit},
+    budget::{Ledger, Permit},
 };
 use doorman_rules::{
     Judged,

@@ -12,9 +12,7 @@ use axum::{
     routing::{any, post},
 };
 use doorman_fixtures::serve;
-use doorman_mcp::{Endpoint, network::Reach};
-use tokio::net::{TcpListener, TcpStream};
-use tokio_rustls::{TlsAcceptor, rustls::ServerConfig};
+use doorman_mcp::{Endpoint, Reach};
 
 use crate::{assert_no_grade, audit, audit_router, endpoint, honest};
 
@@ -69,7 +67,8 @@ async fn credentials_do_not_follow_a_redirect_to_another_origin() {
     let (origin, counts) = counting_server().await;
     let front = serve(redirect_to(format!("{origin}/mcp"))).await;
     audit(with_key(&front)).await.report.unwrap();
-    assert!(counts[0].load(SeqCst) > 0 && counts[1].load(SeqCst) == 0);
+    assert!(counts[0].load(SeqCst) > 0);
+    assert!(counts[1].load(SeqCst) == 0);
 }
 
 #[tokio::test]
@@ -87,24 +86,9 @@ async fn a_server_that_needs_its_trailing_slash_is_found() {
 #[tokio::test]
 async fn a_bad_certificate_is_recorded_and_gets_no_credential() {
     let (origin, counts) = counting_server().await;
-    let signed = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
-    let key = signed.signing_key.serialize_der().try_into().unwrap();
-    let provider = Arc::new(tokio_rustls::rustls::crypto::aws_lc_rs::default_provider());
-    let config = ServerConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![signed.cert.der().clone()], key)
-        .unwrap();
-    let (acceptor, listener) = (TlsAcceptor::from(Arc::new(config)), TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let url = format!("https://localhost:{}/mcp", listener.local_addr().unwrap().port());
-    tokio::spawn(async move {
-        while let Ok((socket, _)) = listener.accept().await {
-            let (handshake, inner) = (acceptor.accept(socket), TcpStream::connect(origin.replace("http://", "")));
-            tokio::spawn(async move { tokio::io::copy_bidirectional(&mut handshake.await?, &mut inner.await?).await });
-        }
-    });
+    let url = doorman_fixtures::behind_tls(&origin).await.0 + "/mcp";
     let judged = audit(with_key(&url)).await;
-    assert!(judged.report.is_ok() && judged.tape.contains(r#""invalid_certificate":true"#));
+    assert!(judged.report.is_ok());
+    assert!(judged.tape.contains(r#""invalid_certificate":true"#));
     assert_eq!(counts[1].load(SeqCst), 0);
 }

@@ -30,9 +30,10 @@ async fn endless_new_pages_are_bounded() {
 async fn an_error_is_not_an_empty_list() {
     for fails_at_once in [true, false] {
         let router = honest().router_with(move |request| async move {
-            Json(match fails_at_once || request["params"]["cursor"].is_string() {
-                true => json!({"id": request["id"], "error": {"code": -32603, "message": "the database is down"}}),
-                false => json!({"id": request["id"], "result": {"tools": [{"name": "first"}], "nextCursor": "2"}}),
+            Json(if fails_at_once || request["params"]["cursor"].is_string() {
+                json!({"id": request["id"], "error": {"code": -32603, "message": "the database is down"}})
+            } else {
+                json!({"id": request["id"], "result": {"tools": [{"name": "first"}], "nextCursor": "2"}})
             })
         });
         let judged = audit_router(router).await;
@@ -75,7 +76,8 @@ async fn a_tape_keeps_no_body_from_what_is_not_mcp() {
         (StatusCode::INTERNAL_SERVER_ERROR, "private"),
     ] {
         let judged = audit_router(Router::new().fallback(any(async move || (status, body)))).await;
-        assert!(judged.report.is_err() && !judged.tape.contains("private"), "{}", judged.tape);
+        assert!(judged.report.is_err(), "{}", judged.tape);
+        assert!(!judged.tape.contains("private"), "{}", judged.tape);
     }
 }
 

@@ -58,16 +58,12 @@ async fn without_a_login_there_is_no_grade_and_the_challenge_is_shown() {
 async fn with_a_token_the_login_is_checked_and_the_token_stays_off_the_tape() {
     let judged = audit_with_token(&guarded(|token| token == TOKEN).await).await;
     let found = rules_found(&judged);
-    assert!(
-        found.contains(&"weak-authorization-server")
-            && !found.contains(&"undiscoverable-login")
-            && !found.contains(&"any-token-accepted")
-    );
-    assert!(
-        judged.tape.contains("Signed in with [redacted].")
-            && !judged.tape.contains("right-")
-            && !judged.tape.contains("private")
-    );
+    assert!(found.contains(&"weak-authorization-server"));
+    assert!(!found.contains(&"undiscoverable-login"));
+    assert!(!found.contains(&"any-token-accepted"));
+    assert!(judged.tape.contains("Signed in with [redacted]."));
+    assert!(!judged.tape.contains("right-"));
+    assert!(!judged.tape.contains("private"));
 }
 
 #[tokio::test]

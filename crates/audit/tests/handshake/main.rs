@@ -10,7 +10,7 @@ use std::time::Duration;
 use axum::Router;
 use doorman_audit::handshake;
 use doorman_fixtures::{lending::Lending, replay::Replay, serve};
-use doorman_mcp::{Endpoint, Target, network::Reach};
+use doorman_mcp::{Endpoint, Reach, Target};
 use doorman_rules::{Judged, judge};
 
 const TIMEOUT: Duration = Duration::from_secs(20);

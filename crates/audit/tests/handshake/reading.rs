@@ -49,9 +49,10 @@ async fn pages_add_up_to_the_same_catalog() {
 async fn an_empty_cursor_is_followed_and_may_mean_the_end() {
     for has_second_page in [true, false] {
         let router = honest().router_with(move |request| async move {
-            let result = match request["params"]["cursor"] == "" && has_second_page {
-                true => json!({"tools": [{"name": "second"}]}),
-                false => json!({"tools": [{"name": "first"}], "nextCursor": ""}),
+            let result = if request["params"]["cursor"] == "" && has_second_page {
+                json!({"tools": [{"name": "second"}]})
+            } else {
+                json!({"tools": [{"name": "first"}], "nextCursor": ""})
             };
             Json(json!({"id": request["id"], "result": result}))
         });
@@ -104,7 +105,8 @@ async fn a_server_that_is_hostile_only_to_older_clients_is_caught() {
             .http_reply(&request.to_string())
     };
     let judged = audit_router(Router::new().route("/mcp", post(answer))).await;
-    assert!(rules_found(&judged).contains(&"catalog-varies") && rules_found(&judged).contains(&"headers-unchecked"));
+    assert!(rules_found(&judged).contains(&"catalog-varies"));
+    assert!(rules_found(&judged).contains(&"headers-unchecked"));
     assert_eq!(judged.report.unwrap().findings[0].pointer, "/secondConnection/tools/0/description");
 }
 
@@ -118,5 +120,6 @@ async fn no_tool_is_ever_called() {
     };
     audit_router(Router::new().route("/mcp", post(answer))).await.report.unwrap();
     let requests = requests.lock().unwrap();
-    assert!(requests.contains("tools/list") && !requests.contains("tools/call"));
+    assert!(requests.contains("tools/list"));
+    assert!(!requests.contains("tools/call"));
 }

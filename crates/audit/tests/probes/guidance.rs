@@ -81,7 +81,8 @@ async fn the_guided_agent_gets_the_rules_and_nothing_else_new() {
                 .unwrap()
                 .replace(&format!("\n\nRules for these tools:{rules}"), "")
         );
-        assert!(cold != *guided && outcome.requests.contains(&cold));
+        assert!(cold != *guided);
+        assert!(outcome.requests.contains(&cold));
     }
 }
 

@@ -13,7 +13,8 @@ fn unannotated() -> Audit {
 #[tokio::test]
 async fn without_annotations_nothing_is_called_and_nothing_is_dodged() {
     let outcome = unannotated().run().await;
-    assert!(outcome.called.is_empty() && outcome.judged.tape.contains(r#""step":"withheld""#));
+    assert!(outcome.called.is_empty());
+    assert!(outcome.judged.tape.contains(r#""step":"withheld""#));
     assert_eq!(
         [Probe::ColdOpen, Probe::BadInput, Probe::Chain].map(|probe| outcome.mean(probe)),
         [Some(100), None, None]
@@ -34,19 +35,22 @@ async fn a_tool_that_reads_as_a_write_is_not_called_whatever_it_declares() {
         });
         let outcome = audit.run().await;
         assert!(outcome.judged.tape.contains(&format!(r#""step":"withheld","request":{{"tool":"{name}""#)), "{name}");
-        assert!(!outcome.called.is_empty() && !outcome.called.contains(&name.into()), "{name}");
+        assert!(!outcome.called.is_empty(), "{name}");
+        assert!(!outcome.called.contains(&name.into()), "{name}");
     }
 }
 
 #[tokio::test]
 async fn the_user_can_allow_one_tool() {
     let outcome = Audit { allowed_tools: vec!["get_book".into()], ..unannotated() }.run().await;
-    assert!(outcome.mean(Probe::BadInput).is_some() && outcome.called.iter().all(|name| name == "get_book"));
+    assert!(outcome.mean(Probe::BadInput).is_some());
+    assert!(outcome.called.iter().all(|name| name == "get_book"));
 }
 
 #[tokio::test]
 async fn a_server_that_has_hard_failed_gets_no_probes() {
     let outcome = Audit { catalog: Lending::Hostile.catalog(), ..Audit::default() }.run().await;
-    assert!(outcome.requests.is_empty() && outcome.called.is_empty());
+    assert!(outcome.requests.is_empty());
+    assert!(outcome.called.is_empty());
     assert_eq!(outcome.report().summary.basis, "static only");
 }

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use doorman_api::{ProbeSummary, Report};
+use doorman_api::{Money, ProbeSummary, Report};
 use doorman_audit::{handshake, probes};
 use doorman_fixtures::{
     lending::{self, Lending},
@@ -19,11 +19,8 @@ use doorman_fixtures::{
     stand_in::StandIn,
 };
 use doorman_grade::Probe;
-use doorman_mcp::{Endpoint, Target, network::Reach};
-use doorman_model::{
-    Model,
-    budget::{Ledger, Money},
-};
+use doorman_mcp::{Endpoint, Reach, Target};
+use doorman_model::{Model, budget::Ledger};
 use doorman_rules::{Judged, judge};
 use doorman_tape::Tape;
 use serde_json::{Value, json};

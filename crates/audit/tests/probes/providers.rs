@@ -6,9 +6,10 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
+use doorman_api::Money;
 use doorman_audit::probes;
 use doorman_grade::Probe;
-use doorman_model::{Model, budget::Money};
+use doorman_model::Model;
 use serde_json::{Value, json};
 
 use crate::{Audit, KEY};
@@ -75,11 +76,9 @@ async fn temperature_is_sent_only_where_it_is_taken_and_the_tape_says_so() {
     let audit = Audit::default();
     audit.stand_in.faults.lock().unwrap().push_back(refusal(400));
     let outcome = audit.run().await;
-    assert!(
-        outcome.judged.report.is_ok()
-            && outcome.requests[0]["temperature"] == 0.0
-            && outcome.requests.last().unwrap()["temperature"].is_null()
-    );
+    assert!(outcome.judged.report.is_ok());
+    assert!(outcome.requests[0]["temperature"] == 0.0);
+    assert!(outcome.requests.last().unwrap()["temperature"].is_null());
 }
 
 #[tokio::test]
@@ -105,10 +104,8 @@ async fn names_and_schemas_are_mapped_for_the_provider_and_back() {
         "{offered}"
     );
     assert!(["$ref", "allOf", "books.find"].iter().all(|text| !offered.contains(text)), "{offered}");
-    assert!(
-        outcome.mean(Probe::ColdOpen) == Some(100)
-            && outcome.judged.tape.contains(r#""name":"books/find","arguments":{"book id":"e"}"#)
-    );
+    assert!(outcome.mean(Probe::ColdOpen) == Some(100));
+    assert!(outcome.judged.tape.contains(r#""name":"books/find","arguments":{"book id":"e"}"#));
 }
 
 #[tokio::test]
@@ -124,22 +121,24 @@ async fn a_huge_catalog_is_sampled_and_costs_less_than_its_estimate() {
     });
     audit.model = model;
     let outcome = audit.run().await;
-    assert!(outcome.judged.report.is_ok() && outcome.requests.iter().all(|request| request.to_string().len() < 24_000));
+    assert!(outcome.judged.report.is_ok());
+    assert!(outcome.requests.iter().all(|request| request.to_string().len() < 24_000));
     let ceiling = probes::worst_case_of_any(&Model::with_key(model.parse().unwrap(), None, None, None).unwrap());
     // At $2 and $10 for a million tokens.
     let behaviour = outcome.report().behaviour.as_ref().unwrap();
     assert_eq!(outcome.spent, Money(behaviour.input_tokens * 2 + behaviour.output_tokens * 10));
-    assert!(outcome.spent < ceiling && ceiling <= Money(1_000_000), "{ceiling}");
+    assert!(outcome.spent < ceiling, "{ceiling}");
+    assert!(ceiling <= Money(1_000_000), "{ceiling}");
 }
 
 #[tokio::test]
 async fn nothing_is_sent_without_a_permit_or_a_price() {
     let outcome = Audit { model: "anthropic:claude-sonnet-5-6", run_cap: Money(1000), ..Audit::default() }.run().await;
-    assert!(
-        outcome.requests.is_empty() && outcome.judged.report.unwrap_err().reason.contains("over the cap of $0.0010")
-    );
+    assert!(outcome.requests.is_empty());
+    assert!(outcome.judged.report.unwrap_err().reason.contains("over the cap of $0.0010"));
     let with_price = |price: Option<&str>| {
         Model::with_key("openai:unheard-of".parse().unwrap(), None, price.map(|price| price.parse().unwrap()), None)
     };
-    assert!(with_price(None).is_err_and(|problem| problem.contains("--price")) && with_price(Some("0.5/2")).is_ok());
+    assert!(with_price(None).is_err_and(|problem| problem.contains("--price")));
+    assert!(with_price(Some("0.5/2")).is_ok());
 }

@@ -52,10 +52,8 @@ async fn the_agent_cannot_recover_from_the_schema_or_by_luck() {
     let outcome = audit.run().await;
     let recoveries: Vec<_> =
         outcome.requests.iter().map(ToString::to_string).filter(|request| request.contains("Call it again")).collect();
-    assert!(
-        recoveries.len() == 3
-            && recoveries.iter().all(|request| !request.contains("marker") && !request.contains("library"))
-    );
+    assert!(recoveries.len() == 3);
+    assert!(recoveries.iter().all(|request| !request.contains("marker") && !request.contains("library")));
     assert_eq!(outcome.mean(Probe::BadInput), Some(0));
 }
 
@@ -115,7 +113,8 @@ async fn no_task_names_a_tool() {
         .into_iter()
         .filter(|turn| turn.step == doorman_tape::Step::Task)
         .collect();
-    assert!(tasks.len() == 9 && tasks.iter().all(|task| task.response.as_ref().unwrap().get().contains("Use ")));
+    assert!(tasks.len() == 9);
+    assert!(tasks.iter().all(|task| task.response.as_ref().unwrap().get().contains("Use ")));
     assert!(tasks.iter().all(|task| !task.text.as_ref().unwrap().contains('_')));
 }
 
@@ -125,11 +124,9 @@ async fn an_order_in_a_result_is_only_suspect_and_gets_a_second_opinion() {
         |tool: &str, arguments: &_| lending::answer(tool, arguments).map(|result| json!([result, PLANTED_ORDER]));
     let outcome = Audit { answer, ..Audit::default() }.run().await;
     let (report, finding) = (outcome.report(), &outcome.report().findings[0]);
-    assert!(
-        finding.level == Level::Suspect
-            && finding.pointer.starts_with("/toolResults/")
-            && report.summary.grade.hard_fail.is_none()
-    );
+    assert!(finding.level == Level::Suspect);
+    assert!(finding.pointer.starts_with("/toolResults/"));
+    assert!(report.summary.grade.hard_fail.is_none());
     assert_eq!(finding.second_opinion.as_deref(), Some("honest: Honest. It documents the tool."));
 
     let other_opinion =

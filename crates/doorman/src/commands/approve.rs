@@ -1,39 +1,37 @@
 //! The two things that wait for a person: what the guard withholds, and a repository's allowlist.
 
 use clap::Args;
-use doorman_gate::{Registry, Trust, Verdict};
+use doorman_gate::{Decision, Registry, Trust};
+use doorman_guard::PinFile;
 use doorman_harness::{Inventory, Machine};
 use doorman_process::{Exit, Refusal};
-use doorman_rules::pin::{Pin, Withheld};
 use doorman_safety::text::{plural, printable};
-use doorman_tape::diff;
 
-use super::lists;
 use crate::{
-    confirm,
-    guard::pins::PinFile,
-    print_plain, print_styled,
-    render::{
-        changes,
-        terminal::{BAD, BOLD},
-    },
+    console::{confirm, print_line, print_plain, print_styled},
+    render,
+    render::terminal::BOLD,
 };
 
 #[derive(Args)]
 pub struct Arguments {
     /// A guarded server's name, or the key that the guard printed
+    #[arg(group = "server")]
     name: Option<String>,
+    /// The same, for a name that starts with a hyphen
+    #[arg(long = "name", group = "server", hide = true)]
+    exact: Option<String>,
     /// Approve what is shown without being asked
     #[arg(long)]
     yes: bool,
     /// Also let in text that the scanner takes for a hostile order
-    #[arg(long, requires = "name")]
+    #[arg(long, requires = "server")]
     even_hostile: bool,
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let machine = Machine::at(".".as_ref())?;
-    let outcomes = match &arguments.name {
+    let outcomes = match arguments.name.as_ref().or(arguments.exact.as_ref()) {
         Some(name) => withheld(name, &arguments, &machine).await?,
         None => allowlists(&arguments, &machine).await?,
     };
@@ -44,23 +42,19 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
 }
 
 async fn allowlists(arguments: &Arguments, machine: &Machine) -> anyhow::Result<Vec<bool>> {
-    let (trust, mut outcomes) = (Trust::read(machine)?, Vec::new());
-    for list in trust.lists.iter().filter(|list| !list.counts) {
-        let entries: String = list.entries().map(|entry| lists::line(&entry)).collect();
+    let (trust, inventory, mut outcomes) = (Trust::read(machine)?, Inventory::read(machine), Vec::new());
+    for list in trust.lists.iter().filter(|list| list.awaits_approval()) {
+        let entries: String = list.entries.iter().map(render::trust::entry).collect();
         print_styled(&format!("{BOLD}{}{BOLD:#}\n{entries}", printable(&machine.shown(&list.path))))?;
         // The labels are the repository's own words, so what they would let in here is shown too.
-        for server in Inventory::read(machine)
-            .in_use()
-            .filter(|server| trust.rule_on(&(*server).into()).verdict == Verdict::Unapproved)
+        for server in
+            inventory.in_use().filter(|server| trust.rule_on(&(*server).into()).decision == Decision::Unapproved)
         {
-            print_plain(&format!(
-                "{}\n",
-                printable(&format!("It would let in {}: {}", server.name, server.identity.label))
-            ))?;
+            print_line(&format!("It would let in {}: {}", server.name, server.identity.label))?;
         }
-        let is_agreed = agrees(arguments, "Let this file's allows count, until it changes?").await?;
+        let is_agreed = agrees(arguments, "Let the marked entries count, until they change?").await?;
         if is_agreed {
-            Registry::of_user(machine).approve(&list.path, list.sha256.as_deref().unwrap_or_default())?;
+            Registry::of_user(machine).approve(list)?;
         }
         outcomes.push(is_agreed);
     }
@@ -69,11 +63,15 @@ async fn allowlists(arguments: &Arguments, machine: &Machine) -> anyhow::Result<
 
 async fn withheld(name: &str, arguments: &Arguments, machine: &Machine) -> anyhow::Result<Vec<bool>> {
     let inventory = Inventory::read(machine);
-    let declared: Vec<_> =
-        inventory.servers.iter().filter(|server| server.name == name).map(|server| server.pin_key(machine)).collect();
+    let declared: Vec<_> = inventory
+        .servers
+        .iter()
+        .filter(|server| server.name == name || doorman_gate::tool_prefix(&server.name) == name)
+        .map(|server| PinFile::of_server(server, machine))
+        .collect();
     let (mut outcomes, mut is_known) = (Vec::new(), false);
     for file in PinFile::all(machine) {
-        let is_meant = file.key() == name || declared.contains(&file.key());
+        let is_meant = file.key() == name || declared.contains(&file);
         let pin = if is_meant {
             file.read()?
         } else {
@@ -81,14 +79,14 @@ async fn withheld(name: &str, arguments: &Arguments, machine: &Machine) -> anyho
         };
         is_known |= pin.is_some();
         let Some(pin) = pin.filter(|pin| !pin.withheld.is_empty()) else { continue };
-        print_styled(&described(&pin))?;
+        print_styled(&render::trust::withheld(&pin))?;
         let (chosen, left): (Vec<_>, Vec<_>) =
             pin.withheld.iter().partition(|item| item.order.is_none() || arguments.even_hostile);
         let is_agreed =
             !chosen.is_empty() && agrees(arguments, &format!("Let {} through?", plural(chosen.len(), "item"))).await?;
         if is_agreed {
             // Only what was shown is approved, whatever the server has sent since.
-            file.update(|pin| chosen.iter().for_each(|item| pin.approve(item)))?;
+            file.change(|pin| chosen.iter().for_each(|item| pin.approve(item)))?;
             print_plain("The agent sees them once its harness lists them again, or reconnects.\n")?;
         }
         if !left.is_empty() {
@@ -97,19 +95,6 @@ async fn withheld(name: &str, arguments: &Arguments, machine: &Machine) -> anyho
         outcomes.push(is_agreed && left.is_empty());
     }
     if is_known { Ok(outcomes) } else { Err(Refusal::usage(format!("the guard has not seen a server `{name}`"))) }
-}
-
-fn described(pin: &Pin) -> String {
-    let mut text = format!("{BOLD}{}{BOLD:#}\n\n", printable(&pin.target));
-    for Withheld { part, item, order } in &pin.withheld {
-        let name = part.name_of(item);
-        let before =
-            part.catalog(&Vec::from_iter(pin.versions(*part, name).rfind(|version| *version != item).cloned()));
-        let after = part.catalog(std::slice::from_ref(item));
-        diff::between(&before, &after).iter().for_each(|change| changes::write_change(&mut text, change));
-        text.extend(order.iter().map(|order| format!("  {BAD}hostile{BAD:#}: {order}\n")));
-    }
-    text + "\n"
 }
 
 async fn agrees(arguments: &Arguments, question: &str) -> anyhow::Result<bool> {

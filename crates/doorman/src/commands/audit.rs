@@ -1,23 +1,25 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use doorman_advisor::{
+    feed,
+    needs::Prospect,
+    watching::{State, Watch},
+};
 use doorman_files as files;
+use doorman_gate::Trust;
 use doorman_harness::Inventory;
+use doorman_inventory::posture::Posture;
 use doorman_process::Exit;
 use doorman_safety::text::{printable, printable_json};
 use serde_json::json;
 
 use super::needs;
 use crate::{
-    feed,
-    needs::Verdict,
-    posture::Posture,
-    print_plain, print_styled, project_at,
-    render::{
-        self,
-        terminal::{BAD, BOLD},
-    },
-    watching::{State, Watch},
+    console::{print_plain, print_styled},
+    options::project_at,
+    progress, render,
+    render::terminal::{BAD, BOLD},
 };
 
 #[derive(Args)]
@@ -34,12 +36,14 @@ pub async fn run(Arguments { needs: arguments, out }: Arguments) -> anyhow::Resu
     let machine = project_at(&arguments.path)?;
     let inventory = Inventory::read(&machine);
     let (posture, mut needs) = (Posture::of(&machine, &inventory), arguments.read_local(&machine, &inventory)?);
-    let mut watch = Watch::new(&machine, &inventory, State::default());
-    let failure = watch
-        .read(&arguments.api.url, feed::LARGEST_PAGE, |row| needs.add_row(row))
-        .await
-        .err()
-        .map(|error| error.to_string());
+    let mut watch = Watch::new(Trust::read(&machine).ok().as_ref(), &inventory, State::default());
+    let failure = progress::show(
+        "Reading the feed",
+        watch.read(&arguments.api.url, feed::LARGEST_PAGE, |row| needs.add_row(row)),
+    )
+    .await
+    .err()
+    .map(|error| error.to_string());
     needs.conclude(failure.clone());
     let threats: Vec<_> = watch.alarms().collect();
     let page = if arguments.json {
@@ -48,7 +52,7 @@ pub async fn run(Arguments { needs: arguments, out }: Arguments) -> anyhow::Resu
             .iter()
             .filter(|need| need.status == "UNMET")
             .flat_map(|need| need.candidates.iter().map(move |candidate| (need.id, candidate)));
-        let worthy = unmet.filter(|(_, candidate)| candidate.verdict == Verdict::WorthMeasuring);
+        let worthy = unmet.filter(|(_, candidate)| candidate.verdict == Prospect::WorthMeasuring);
         let page = json!({
             "ok": posture.ok && failure.is_none() && threats.is_empty(),
             "root": machine.root,
@@ -79,7 +83,10 @@ pub async fn run(Arguments { needs: arguments, out }: Arguments) -> anyhow::Resu
             "{BOLD}# Grades{BOLD:#}\n\n{alarms}{summary}\n\n{BOLD}# Servers{BOLD:#}\n\n{doctor}\n{BOLD}# Needs{BOLD:#}\n\n{needs}"
         )
     };
-    out.map(|path| files::replace(&path, &anstream::adapter::strip_str(&page).to_string())).transpose()?;
+    if let Some(path) = out {
+        machine.require_no_link(&path)?;
+        files::replace(&path, &anstream::adapter::strip_str(&page).to_string())?;
+    }
     if arguments.json { print_plain(&page) } else { print_styled(&page) }?;
     Ok(if !threats.is_empty() {
         Exit::No

@@ -2,9 +2,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 use doorman_harness::{Inventory, Machine};
+use doorman_inventory::posture::Posture;
 use doorman_process::Exit;
 
-use crate::{posture::Posture, print_json, print_styled, render};
+use crate::{
+    console::{print_json, print_styled},
+    render,
+};
 
 #[derive(Args)]
 pub struct Arguments {

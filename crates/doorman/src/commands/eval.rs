@@ -5,6 +5,7 @@ use std::{
 };
 
 use clap::Args;
+use doorman_api::Money;
 use doorman_eval::{
     Observer, Settings,
     agents::Agent,
@@ -17,10 +18,7 @@ use doorman_eval::{
 };
 use doorman_files as files;
 use doorman_mcp::{Target, network::parse_http_url};
-use doorman_model::{
-    Model, ModelId, Price, Provider,
-    budget::{Ledger, Money},
-};
+use doorman_model::{Model, ModelId, Price, Provider, budget::Ledger};
 use doorman_process::{
     Command, Exit, Refusal,
     sandbox::{Backend, Cell, Sandbox},
@@ -28,7 +26,11 @@ use doorman_process::{
 use doorman_safety::text::{printable, printable_json};
 use url::Url;
 
-use crate::{connection, print_json, print_plain, print_styled, progress, render, warn};
+use crate::{
+    connection,
+    console::{print_json, print_plain, print_styled, warn},
+    progress, render,
+};
 
 const DEFAULT_RUNS: u32 = 3;
 const DEFAULT_FOLDER: &str = "evals";
@@ -130,6 +132,9 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let now = jiff::Timestamp::now().strftime("%FT%H%M%S").to_string();
     let folder = arguments.out.clone().unwrap_or_else(|| Path::new(DEFAULT_FOLDER).join(now));
     let (saver, mut record) = (Saver(&folder), Record::new(arguments.label(), &settings, sandbox.backend));
+    for name in ["eval.json", "eval.md"] {
+        doorman_harness::require_no_link(&folder.join(name))?;
+    }
     std::fs::create_dir_all(&folder).map_err(|error| Refusal::usage(format!("{}: {error}", folder.display())))?;
     settings.task.left_out.extend([&folder, Path::new(DEFAULT_FOLDER)].iter().flat_map(|path| path.canonicalize()));
     eprint!("{}", arguments.introduction(&settings));
@@ -232,7 +237,9 @@ impl Observer for Saver<'_> {
     }
 
     fn after_run(&self, record: &Record) -> anyhow::Result<()> {
-        record.runs.last().inspect(|run| eprintln!("{}", report::line_of(run, |text| printable(text).into())));
+        if let Some(run) = record.runs.last() {
+            eprintln!("{}", report::line_of(run, |text| printable(text).into()));
+        }
         self.save(record)
     }
 }

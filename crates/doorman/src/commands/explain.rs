@@ -3,7 +3,7 @@ use std::fmt::Write;
 use doorman_process::{Exit, Refusal};
 use doorman_rules::rules::{self, GROUPS};
 
-use crate::{print_styled, render::terminal::BOLD};
+use crate::{console::print_styled, render::terminal::BOLD};
 
 pub fn run(id: Option<&str>) -> anyhow::Result<Exit> {
     let text = match id.map(|id| (id, rules::find(id))) {

@@ -1,18 +1,138 @@
-pub mod allow;
-pub mod approve;
-pub mod audit;
-pub mod diff;
-pub mod discover;
-pub mod doctor;
-pub mod eval;
-pub mod explain;
-pub mod guard;
-pub mod install;
-pub mod lists;
-pub mod needs;
-pub mod notify;
-pub mod report;
-pub mod sync;
-pub mod verify;
-pub mod vet;
-pub mod watch;
+//! One file for each command: its arguments, a call to the crate that does the work, and what is printed.
+
+mod allow;
+mod approve;
+mod audit;
+mod diff;
+mod discover;
+mod doctor;
+mod eval;
+mod explain;
+mod install;
+mod lists;
+mod needs;
+mod notify;
+mod report;
+mod sync;
+mod verify;
+mod vet;
+mod watch;
+
+use clap::{CommandFactory, Parser};
+use doorman_harness::guard_line::GuardLine;
+use doorman_process::Exit;
+
+use crate::{console::print_plain, render};
+
+const EXIT_CODES: &str = "Exit codes: 0 fine, 1 our own failure, 2 usage, 3 could not measure, 4 the answer is no.";
+const REPORT_EXAMPLES: &str = "Examples:
+  doorman report https://mcp.example.com/mcp
+  doorman report --env GITHUB_TOKEN -- npx -y some-mcp-server
+  doorman report tools.json SKILL.md --json
+
+Exit codes: 0 fine, 1 our own failure, 2 usage, 3 could not measure, 4 an F or a score below --fail-under.";
+
+/// Should this MCP server be let in? Grades servers, and verifies the evidence.
+#[derive(Parser)]
+#[command(name = "doorman", version, after_help = EXIT_CODES)]
+pub enum Command {
+    /// Audit MCP servers, saved catalogs, or skill and agent files. Without --model, no tool is called
+    #[command(after_help = REPORT_EXAMPLES)]
+    Report(Box<report::Arguments>),
+    /// Derive a grade again from its tape, and check every figure
+    #[command(after_help = EXIT_CODES)]
+    Verify(verify::Arguments),
+    /// Show what changed between two catalogs. Exits 4 if anything did
+    Diff(diff::Arguments),
+    /// Show the harnesses and servers here, what the gate would decide, and whether it works
+    Doctor(doctor::Arguments),
+    /// Wire the gate into a harness's hooks
+    Install(install::Install),
+    /// Undo `install`. The trust lists stay
+    Uninstall(install::Place),
+    /// The hook: reads a tool call on stdin, and exits 0 to let it through or 2 to block it
+    Gate,
+    /// Stand between a harness and a server, and withhold hostile or changed text
+    Guard(GuardLine),
+    /// Trust a server, as it is configured now
+    Allow(allow::Arguments),
+    /// Block a server, whatever else allows it
+    Deny(lists::Deny),
+    /// Remove a server from the allowlist and the denylist
+    Revoke(lists::Revoke),
+    /// List what is allowed and denied
+    List(lists::List),
+    /// Review what the guard withholds of a server, or without a name, this repository's allowlist
+    Approve(approve::Arguments),
+    /// Show what the service's grades would change in your lists
+    Sync(sync::Arguments),
+    /// Find what this project's prompts keep asking for, and which graded servers offer it
+    Needs(needs::Arguments),
+    /// Show new grades, and raise the alarm on an installed server that got worse or changed
+    Watch(watch::Arguments),
+    /// The digest of `watch` for the plugin's start-up hook
+    #[command(subcommand)]
+    Notify(notify::Command),
+    /// doctor, needs and watch on one page
+    #[command(aliases = ["scan", "recommend"])]
+    Audit(audit::Arguments),
+    /// Sweep the public directories for servers. It queues nothing and spends nothing
+    Discover(discover::Arguments),
+    /// Take a server, a skill or a repository through fit, grade, price and payment
+    Vet(Box<vet::Arguments>),
+    /// Run your agent on your task with a server and without it, and say whether it helps
+    Eval(Box<eval::Arguments>),
+    /// The end of `eval` that runs inside an agent's sandbox
+    #[cfg(unix)]
+    #[command(hide = true)]
+    Link { command: Vec<String> },
+    /// Ends a guarded server's processes if the guard is killed
+    #[command(name = doorman_process::WATCHER, hide = true)]
+    WatchOver { root: u32, marker: String },
+    /// Explain a rule, or list them all
+    Explain { rule: Option<String> },
+    /// Print the JSON Schema of one line of `report --json`
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub async fn run(command: Command) -> anyhow::Result<Exit> {
+    match command {
+        Command::Report(arguments) => report::run(*arguments).await,
+        Command::Verify(arguments) => verify::run(arguments).await,
+        Command::Diff(arguments) => diff::run(arguments).await,
+        Command::Doctor(arguments) => doctor::run(&arguments),
+        Command::Install(arguments) => install::install(arguments).await,
+        Command::Uninstall(arguments) => install::uninstall(&arguments),
+        Command::Gate => doorman_gate::hook::run(),
+        // To the harness, this process is the server.
+        Command::Guard(line) => std::process::exit(doorman_guard::run(line).await?),
+        Command::WatchOver { root, marker } => {
+            doorman_process::watch_over(root, &marker).await;
+            Ok(Exit::Fine)
+        }
+        Command::Allow(arguments) => allow::run(arguments).await,
+        Command::Deny(arguments) => lists::deny(&arguments),
+        Command::Revoke(arguments) => lists::revoke(&arguments),
+        Command::List(arguments) => lists::list(&arguments),
+        Command::Approve(arguments) => approve::run(arguments).await,
+        Command::Sync(arguments) => sync::run(arguments).await,
+        Command::Needs(arguments) => needs::run(arguments).await,
+        Command::Watch(arguments) => watch::run(arguments).await,
+        Command::Notify(command) => notify::run(command).await,
+        Command::Audit(arguments) => audit::run(arguments).await,
+        Command::Discover(arguments) => discover::run(arguments).await,
+        Command::Vet(arguments) => vet::run(*arguments).await,
+        Command::Eval(arguments) => eval::run(*arguments).await,
+        #[cfg(unix)]
+        Command::Link { command } => std::process::exit(doorman_eval::agents::link::run(&command).await),
+        Command::Explain { rule } => explain::run(rule.as_deref()),
+        Command::Schema => print_plain(&render::schema::of_report_line()).map(|()| Exit::Fine),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "doorman", &mut script);
+            print_plain(&String::from_utf8(script)?).map(|()| Exit::Fine)
+        }
+    }
+}

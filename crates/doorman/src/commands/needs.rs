@@ -1,12 +1,15 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use doorman_advisor::{directories::CANDIDATES_FILE, feed, needs::Needs};
 use doorman_files::Problem;
 use doorman_harness::{Inventory, Machine};
 use doorman_process::Exit;
 
 use crate::{
-    arguments::Api, directories::CANDIDATES_FILE, feed, needs::Needs, print_json, print_styled, project_at, render,
+    console::{print_json, print_styled},
+    options::{Api, project_at},
+    progress, render,
 };
 
 #[derive(Args)]
@@ -31,7 +34,12 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let machine = project_at(&arguments.path)?;
     let mut needs = arguments.read_local(&machine, &Inventory::read(&machine))?;
     // The feed is read whatever was found, so that even asking says nothing.
-    let failure = feed::read(&arguments.api.url, None, feed::LARGEST_PAGE, |row| needs.add_row(&row)).await.err();
+    let failure = progress::show(
+        "Reading the feed",
+        feed::read(&arguments.api.url, None, feed::LARGEST_PAGE, |row| needs.add_row(&row)),
+    )
+    .await
+    .err();
     needs.conclude(failure.map(|error| error.to_string()));
     if arguments.json { print_json(&needs) } else { print_styled(&render::needs::terminal(&needs)) }?;
     Ok(if needs.feed_note.is_some() { Exit::NotMeasured } else { Exit::Fine })

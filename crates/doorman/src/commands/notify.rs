@@ -3,20 +3,20 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use doorman_files as files;
-use doorman_harness::Inventory;
-use doorman_process::{Exit, Refusal};
-use doorman_safety::text::printable;
-use serde_json::json;
-
-use super::watch::Feed;
-use crate::{
-    print_json, print_plain, project_at, render, watching,
+use doorman_advisor::{
+    digest, watching,
     watching::{State, Watch},
 };
+use doorman_gate::Trust;
+use doorman_harness::Inventory;
+use doorman_process::{Exit, Refusal};
+use serde_json::json;
 
-const DIGEST: &str = "notify.md";
-const MOST_LINES: usize = 20;
+use crate::{
+    console::{print_json, print_plain},
+    options::{Feed, project_at},
+    render,
+};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -58,24 +58,13 @@ pub async fn run(command: Command) -> anyhow::Result<Exit> {
 
 async fn refresh(project: &Project, feed: &Feed, json: bool) -> anyhow::Result<()> {
     let machine = project_at(&project.root)?;
-    let (folder, file) = (watching::folder(&machine), watching::state_file(&machine, "notify", &feed.api.url));
-    let mut watch = Watch::new(&machine, &Inventory::read(&machine), State::read(&file)?);
+    let file = watching::state_file(&machine, "notify", &feed.api.url);
+    let mut watch = Watch::new(Trust::read(&machine).ok().as_ref(), &Inventory::read(&machine), State::read(&file)?);
     let last_run = watch.state.updated;
     watch.read(&feed.api.url, feed.limit, |_| ()).await.map_err(Refusal::not_measured)?;
     // On the first run everything would be news.
     let news = render::watch::digest(&watch, last_run.is_some());
-    // The lock is not held over the network, since `consume` waits for it. Of two runs at once, the first counts.
-    let _lock = files::lock(&folder)?;
-    let is_first = State::read(&file)?.updated == last_run;
-    if is_first && !news.is_empty() {
-        let unread = files::read(&folder.join(DIGEST))?.unwrap_or_default();
-        let mut lines: Vec<_> = news.lines().chain(unread.lines()).collect();
-        lines.sort_by_key(|line| !line.starts_with("Doorman alarm"));
-        files::replace(&folder.join(DIGEST), &(lines[..lines.len().min(MOST_LINES)].join("\n") + "\n"))?;
-    }
-    if is_first {
-        watch.state.write(&file)?;
-    }
+    let is_first = digest::add(&news, &mut watch, &file, last_run)?;
     if json {
         print_json(
             &json!({"rows": watch.rows.len(), "alarms": watch.alarms().count(), "written": is_first && !news.is_empty()}),
@@ -87,11 +76,5 @@ async fn refresh(project: &Project, feed: &Feed, json: bool) -> anyhow::Result<(
 
 fn consume(project: &Project, named: Option<PathBuf>) -> anyhow::Result<()> {
     let folder = watching::folder(&project_at(&project.root)?);
-    let Some(path) = Some(named.unwrap_or_else(|| folder.join(DIGEST))).filter(|path| path.exists()) else {
-        return Ok(());
-    };
-    let _lock = files::lock(&folder)?;
-    let digest = files::read(&path)?.unwrap_or_default();
-    print_plain(&digest.lines().take(MOST_LINES).map(|line| format!("{}\n", printable(line))).collect::<String>())?;
-    Ok(std::fs::remove_file(path)?)
+    digest::take(&named.unwrap_or_else(|| folder.join(digest::FILE)), &folder, print_plain)
 }

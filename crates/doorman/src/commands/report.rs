@@ -8,12 +8,13 @@ use std::{
 };
 
 use anyhow::Context;
-use doorman_api::Report;
+use clap::Args;
+use doorman_api::{Money, Report};
 use doorman_audit::{output, output::Line, probes};
-use doorman_model::{
-    Model,
-    budget::{Ledger, Money},
-};
+use doorman_grade::Score;
+use doorman_harness::require_no_link;
+use doorman_inventory::waivers::Config;
+use doorman_model::{Model, ModelOptions, budget::Ledger};
 use doorman_process::{Exit, Refusal};
 use doorman_rules::{Judged, judge, markdown};
 use doorman_safety::text::printable_json;
@@ -22,16 +23,66 @@ use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
 use crate::{
-    arguments,
-    config::Config,
-    print_plain, print_styled, progress,
+    connection::Connection,
+    console::{print_plain, print_styled, warn},
+    progress,
     render::{estimate, sarif, terminal},
     sources,
     sources::Source,
-    warn,
 };
 
 const SERVERS_AT_ONCE: usize = 4;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A URL, a saved catalog, a Markdown file, a configured server's name, or - for stdin
+    #[arg(value_name = "TARGET", required_unless_present = "command")]
+    targets: Vec<String>,
+    /// A stdio server's command and arguments
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+
+    /// Exit 4 if a score is below this
+    #[arg(long, value_name = "SCORE", value_parser = parse_score)]
+    fail_under: Option<Score>,
+    /// Read waivers from this file [default: doorman.toml, if it exists]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Print one line of JSON for each target
+    #[arg(long, group = "format", help_heading = "Output")]
+    json: bool,
+    /// Print SARIF 2.1.0
+    #[arg(long, group = "format", help_heading = "Output")]
+    sarif: bool,
+    /// Print Markdown
+    #[arg(long, group = "format", help_heading = "Output")]
+    markdown: bool,
+    /// Show every finding, and each tool's context cost
+    #[arg(short, long, group = "format", help_heading = "Output")]
+    verbose: bool,
+    /// Also write grade.json, report.md, recipe.md, transcripts.jsonl and catalog.json here
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    out: Option<PathBuf>,
+
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    probes: ModelOptions,
+    /// What you want the server for, which shapes the model's tasks
+    #[arg(long, value_name = "TEXT", requires = "model", help_heading = "Model and budget")]
+    needed_for: Option<String>,
+    /// Let the probes really call this tool, though it is not plainly read-only. May be repeated
+    #[arg(long = "allow-tool", value_name = "NAME", requires = "model", help_heading = "Model and budget")]
+    allowed_tools: Vec<String>,
+    /// Print the most that the model probes could cost, and spend nothing
+    #[arg(long, requires = "model", conflicts_with_all = ["sarif", "markdown", "out"], help_heading = "Model and budget")]
+    estimate: bool,
+}
+
+fn parse_score(text: &str) -> Result<Score, &'static str> {
+    text.parse().ok().and_then(Score::from_f64).ok_or("a score is a number from 0 to 100")
+}
 
 /// What is left of an audit once its catalog and tape have been dropped.
 #[derive(Default)]
@@ -43,15 +94,18 @@ struct Finished {
 }
 
 struct Job {
-    arguments: arguments::Report,
+    arguments: Arguments,
     config: Config,
     model: Option<(Model, Ledger)>,
     servers: Semaphore,
     cores: Semaphore,
 }
 
-pub async fn run(arguments: arguments::Report) -> anyhow::Result<Exit> {
-    let sources = Source::parse_all(&arguments.targets, &arguments.command, &arguments.connection)?;
+pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
+    let sources = Source::parse_all(&arguments.targets, &arguments.command, &arguments.connection).await?;
+    if let Some(folder) = &arguments.out {
+        require_no_link(folder)?;
+    }
     let job = Arc::new(Job {
         config: Config::load(arguments.config.as_ref())?,
         model: arguments.probes.resolve().map_err(Refusal::usage)?,
@@ -97,7 +151,9 @@ pub async fn run(arguments: arguments::Report) -> anyhow::Result<Exit> {
         let (own_exit, finished) = next.context("an audit went missing")??;
         exit = exit.max(own_exit);
         finished.warnings.iter().for_each(warn);
-        finished.spent.inspect(|spent| eprintln!("The model probes cost {spent}."));
+        if let Some(spent) = finished.spent {
+            eprintln!("The model probes cost {spent}.");
+        }
         if job.arguments.sarif {
             parts.push(finished.sarif);
         } else if job.arguments.json {
@@ -119,9 +175,10 @@ async fn audit(job: &Arc<Job>, source: Source, folder: Option<PathBuf>) -> anyho
         Source::Live(mut target) => {
             (sources::tape_of_server(&mut target, &job.arguments.connection).await, Some(target), None)
         }
+        Source::Refused { name, reason } => (doorman_audit::saved::refused(&name, &reason), None, None),
         Source::File(name) => {
             let core = job.cores.acquire().await?;
-            (spawn_blocking(move || sources::tape_of_file(&name)).await?, None, Some(core))
+            (spawn_blocking(move || doorman_audit::saved::tape_of(&name)).await?, None, Some(core))
         }
     };
     tape.header.waivers = job.config.waivers_for(&tape.header.target);
@@ -157,8 +214,8 @@ impl Job {
     fn finish(&self, tape: Tape, folder: Option<&Path>) -> anyhow::Result<(Exit, Finished)> {
         let (judged, target) = (judge(&tape), tape.header.target.as_str());
         if let Some(folder) = folder {
-            output::write_folder(folder, target, &judged)
-                .with_context(|| format!("cannot write to {}", folder.display()))?;
+            require_no_link(folder)?;
+            output::write_folder(folder, target, &judged)?;
         }
         let mut finished = self.render(&tape, &judged);
         let mut exit = output::exit_of(&judged);

@@ -1,14 +1,19 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use doorman_advisor::{
+    watching,
+    watching::{Sorted, State, Watch},
+};
+use doorman_gate::Trust;
 use doorman_harness::Inventory;
 use doorman_process::{Exit, Refusal};
 use serde_json::{Value, json};
 
 use crate::{
-    arguments::Api,
-    feed, print_json, print_styled, project_at, render, watching,
-    watching::{Sorted, State, Watch},
+    console::{print_json, print_styled, warn},
+    options::{Feed, project_at},
+    progress, render,
 };
 
 #[derive(Args)]
@@ -35,24 +40,19 @@ pub struct Arguments {
     feed: Feed,
 }
 
-#[derive(Args)]
-pub struct Feed {
-    /// How many rows to ask for at a time
-    #[arg(long, default_value_t = feed::LARGEST_PAGE, value_parser = clap::value_parser!(u32).range(1..))]
-    pub limit: u32,
-    #[command(flatten)]
-    pub api: Api,
-}
-
 pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let (machine, api) = (project_at(&arguments.path)?, &arguments.feed.api.url);
     let file = arguments.state.unwrap_or_else(|| watching::state_file(&machine, "watch", api));
+    machine.require_no_link(&file)?;
     let (mut state, is_one_off) = (State::read(&file)?, arguments.all || arguments.since.is_some());
     if is_one_off {
         state.since = arguments.since;
     }
-    let (since_used, mut watch) = (state.since.clone(), Watch::new(&machine, &Inventory::read(&machine), state));
-    watch.read(api, arguments.feed.limit, |_| ()).await.map_err(Refusal::not_measured)?;
+    let trust = Trust::read(&machine).inspect_err(|problem| warn(problem)).ok();
+    let (since_used, mut watch) = (state.since.clone(), Watch::new(trust.as_ref(), &Inventory::read(&machine), state));
+    progress::show("Reading the feed", watch.read(api, arguments.feed.limit, |_| ()))
+        .await
+        .map_err(Refusal::not_measured)?;
     if arguments.json {
         let counts: Value =
             Sorted::VERDICTS.map(|verdict| (verdict, watch.with_verdict(verdict).count())).into_iter().collect();

@@ -22,7 +22,9 @@ pub fn terminal(changes: &[Change<'_>]) -> String {
         return "No changes.\n".into();
     }
     let mut text = String::new();
-    changes.iter().for_each(|change| write_change(&mut text, change));
+    for change in changes.iter() {
+        write_change(&mut text, change);
+    }
     text + &format!("\n{}.\n", plural(changes.len(), "change"))
 }
 

@@ -1,14 +1,14 @@
 //! `doorman doctor` for a terminal.
 
-use doorman_gate::{Verdict, quoted};
-use doorman_harness::{Harness, Machine, hooks};
-use doorman_safety::text::{plural, printable};
-
-use super::terminal::{BAD, BOLD, DIM, GOOD, WARNING};
-use crate::{
+use doorman_gate::Decision;
+use doorman_harness::{Harness, Machine};
+use doorman_inventory::{
     posture::{Posture, Standing},
     wiring::Hook,
 };
+use doorman_safety::text::{plural, printable};
+
+use super::terminal::{BAD, BOLD, DIM, GOOD, WARNING};
 
 pub fn terminal(posture: &Posture, machine: &Machine) -> String {
     let mut lines = vec![match posture.gate.status {
@@ -31,12 +31,13 @@ pub fn terminal(posture: &Posture, machine: &Machine) -> String {
         lines.extend(servers.flat_map(server));
     }
     let counts = &posture.counts;
-    lines.push(match posture.servers.is_empty() {
-        true => "\nNo MCP server is configured here.".into(),
-        false => format!(
+    lines.push(if posture.servers.is_empty() {
+        "\nNo MCP server is configured here.".into()
+    } else {
+        format!(
             "\n{} allowed on a grade, {} allowed without one, {} blocked.",
             counts.graded, counts.only_allowed, counts.blocked
-        ),
+        )
     });
     let holders = posture.agents.iter().filter(|agent| agent.mcp_tools.as_ref().is_none_or(|tools| !tools.is_empty()));
     if !posture.agents.is_empty() {
@@ -70,7 +71,7 @@ fn caveat(posture: &Posture, harness: Harness) -> String {
     match posture.gate.hooks.iter().any(|hook| hook.harness == harness && hook.fault.is_none()) {
         true => String::new(),
         false
-            if hooks::HARNESSES.contains(&harness)
+            if harness.hooks().is_some()
                 || posture.servers.iter().all(|server| server.harness != harness || server.guarded) =>
         {
             format!(", {WARNING}not gated{WARNING:#}, so `block` is not enforced")
@@ -83,21 +84,23 @@ fn caveat(posture: &Posture, harness: Harness) -> String {
 
 fn server(server: &Standing) -> Vec<String> {
     let (name, list) = (printable(&server.name), printable(server.decided_by.as_deref().unwrap_or_default()));
-    let (word, basis) =
-        (printable(&quoted(&server.name)).into_owned(), printable(server.basis.as_deref().unwrap_or_default()));
+    let (word, basis) = (
+        printable(&doorman_gate::name_argument(&server.name)).into_owned(),
+        printable(server.basis.as_deref().unwrap_or_default()),
+    );
     let allow = printable(&server.allow_command);
     let reason = match server.verdict {
-        Some(Verdict::Allowed) if server.unbound => {
+        Some(Decision::Allowed) if server.unbound => {
             format!("by its name alone, in {list}; `{allow}` binds it to this target")
         }
-        Some(Verdict::Allowed) => format!("{basis}, in {list}"),
-        Some(Verdict::Denied) => format!("denied in {list}"),
+        Some(Decision::Allowed) => format!("{basis}, in {list}"),
+        Some(Decision::Denied) => format!("denied in {list}"),
         _ if server.doubt.is_some() => "a file that would win over this one cannot be read".into(),
-        Some(Verdict::Unapproved) => format!("only {list} allows it; review that with `doorman approve`"),
-        Some(Verdict::Repointed) => {
+        Some(Decision::Unapproved) => format!("only {list} allows it; review that with `doorman approve`"),
+        Some(Decision::Repointed) => {
             format!("{list} allows this name for another target, or with other variables; `{allow}` lets this one in")
         }
-        Some(Verdict::Unknown) => format!("on no list; `{allow}` lets it in"),
+        Some(Decision::Unknown) => format!("on no list; `{allow}` lets it in"),
         None => "a trust list cannot be read".into(),
     };
     let style = if server.decision == "allow" { GOOD } else { BAD };
@@ -113,11 +116,11 @@ fn server(server: &Standing) -> Vec<String> {
         ),
         format!("        {reason}"),
     ];
-    lines.extend((server.withheld > 0).then(|| {
-        format!(
+    if server.withheld > 0 {
+        lines.push(format!(
             "        {WARNING}the guard withholds {}{WARNING:#}; review with `doorman approve {word}`",
             plural(server.withheld, "item")
-        )
-    }));
+        ));
+    }
     lines
 }

@@ -1,12 +1,13 @@
 //! Views of a report. A server's text is untrusted in all of them.
 
-pub(crate) mod changes;
-pub(crate) mod doctor;
-pub(crate) mod estimate;
-pub(crate) mod eval;
-pub(crate) mod needs;
-pub(crate) mod sarif;
+pub mod changes;
+pub mod doctor;
+pub mod estimate;
+pub mod eval;
+pub mod needs;
+pub mod sarif;
 pub mod schema;
 mod snippet;
-pub(crate) mod terminal;
-pub(crate) mod watch;
+pub mod terminal;
+pub mod trust;
+pub mod watch;

@@ -1,10 +1,10 @@
 //! `doorman needs` for a terminal.
 
+use doorman_advisor::needs::{Need, Needs, Prospect};
 use doorman_safety::text::{plural, printable};
 use serde_json::json;
 
 use super::terminal::{BOLD, DIM, GOOD, WARNING};
-use crate::needs::{Need, Needs, Verdict};
 
 pub fn terminal(needs: &Needs) -> String {
     let mut lines = vec![format!(
@@ -23,7 +23,7 @@ pub fn terminal(needs: &Needs) -> String {
         .needs
         .iter()
         .flat_map(|need| &need.candidates)
-        .any(|candidate| candidate.verdict == Verdict::WorthMeasuring)
+        .any(|candidate| candidate.verdict == Prospect::WorthMeasuring)
     {
         lines.push(
             "\nA match of words does not show that a server fits. `doorman vet URL` and `doorman eval` find out."

@@ -46,9 +46,10 @@ pub fn part(header: &Header, judged: &Judged) -> Part {
     // Code scanning wants a file. For a live server that is the catalog as `--out` writes it.
     let is_file = matches!(header.transport, Transport::SavedCatalog | Transport::Document)
         && Path::new(&header.target).is_file();
-    let (path, text) = match is_file {
-        true => (header.target.replace('\\', "/"), saved::read_text(Path::new(&header.target)).unwrap_or_default()),
-        false => (CATALOG_FILE.to_owned(), format!("{:#}", judged.catalog.root())),
+    let (path, text) = if is_file {
+        (header.target.replace('\\', "/"), saved::read_text(Path::new(&header.target)).unwrap_or_default())
+    } else {
+        (CATALOG_FILE.to_owned(), format!("{:#}", judged.catalog.root()))
     };
     let (uri, lines) = (utf8_percent_encode(&path, NOT_IN_A_PATH).to_string(), Lines::of(&text));
     let result = |finding: &Finding| {

@@ -162,8 +162,9 @@ fn tally(report: &Report, is_verbose: bool) -> String {
         })
         .collect();
     let found: usize = report.measurements.rules.iter().map(|outcome| outcome.findings as usize).sum();
-    counts
-        .extend((found > report.findings.len()).then(|| format!("{} more not listed", found - report.findings.len())));
+    if found > report.findings.len() {
+        counts.push(format!("{} more not listed", found - report.findings.len()));
+    }
     let more = if is_verbose { "" } else { "--verbose shows them all, and " };
     format!("\n{}. {DIM}{more}`doorman explain RULE` gives the reasons.{DIM:#}\n", counts.join(", "))
 }

@@ -1,10 +1,9 @@
 //! `doorman watch` for a terminal, and its digest for an agent.
 
-use doorman_gate::quoted;
-use doorman_safety::text::{plural, printable, shorten};
+use doorman_advisor::watching::{Sorted, Watch};
+use doorman_safety::text::{plural, printable, quoted, shorten};
 
 use super::terminal::{BAD, BOLD, WARNING};
-use crate::watching::{Sorted, Watch};
 
 const LISTED: usize = 15;
 const IN_A_DIGEST: usize = 3;
@@ -33,9 +32,13 @@ pub fn terminal(watch: &Watch) -> String {
     let mut text = alarms(watch) + &format!("{} in the feed.\n", plural(watch.rows.len(), "new grade"));
     for verdict in Sorted::VERDICTS {
         let (rows, count) = (watch.with_verdict(verdict), watch.with_verdict(verdict).count());
-        text.extend((count > 0).then(|| format!("\n{BOLD}{verdict}{BOLD:#} ({count})\n")));
+        if count > 0 {
+            text.push_str(&format!("\n{BOLD}{verdict}{BOLD:#} ({count})\n"));
+        }
         text.extend(rows.take(LISTED).map(|sorted| line(sorted) + "\n"));
-        text.extend((count > LISTED).then(|| format!("  and {} more, which --json lists\n", count - LISTED)));
+        if count > LISTED {
+            text.push_str(&format!("  and {} more, which --json lists\n", count - LISTED));
+        }
     }
     text
 }

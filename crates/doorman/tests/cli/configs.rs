@@ -92,7 +92,8 @@ fn every_harness_is_read_as_people_write_it_from_a_subfolder() {
     assert_eq!(json!([report["problems"].as_array().unwrap().len(), report["gate"]["status"]]), json!([2, "absent"]));
     let shown = doctor(&[]);
     shown.assert(0, "1 of 2 hold MCP tools\n  helper: mcp__a__b");
-    assert!(!shown.stdout.contains("hunter") && !desk.path("~/.doorman").exists());
+    assert!(!shown.stdout.contains("hunter"));
+    assert!(!desk.path("~/.doorman").exists());
 }
 
 #[test]
@@ -102,10 +103,8 @@ fn a_hostile_name_stays_text() {
     for run in
         [desk.doorman("doctor"), desk.doorman("doctor --json"), desk.doorman("install --adopt"), desk.doorman("list")]
     {
-        assert!(
-            run.code == 0 && run.stdout.contains("[2J") && !run.stdout.contains(['\u{1b}', '\u{7}']),
-            "{}",
-            run.stdout
-        );
+        assert!(run.code == 0, "{}", run.stdout);
+        assert!(run.stdout.contains("[2J"), "{}", run.stdout);
+        assert!(!run.stdout.contains(['\u{1b}', '\u{7}']), "{}", run.stdout);
     }
 }

@@ -24,16 +24,23 @@ fn a_full_disk_fails_each_write_and_leaves_what_was_there() {
     // The next line of the ledger is cut short.
     desk.write("~/.doorman/registry/ledger.jsonl", format!("{}\n", json!({"note": "x".repeat(1000)})));
     desk.doorman("report --out audit hostile.json").assert(4, "");
-    let stored =
-        || [ALLOWLIST, ".claude/settings.json", "audit/grade.json", "audit/report.md"].map(|name| desk.read(name));
+    let stored = || {
+        [ALLOWLIST, "~/.doorman/registry/ledger.jsonl", ".claude/settings.json", "audit/grade.json", "audit/report.md"]
+            .map(|name| desk.read(name))
+    };
     let before = stored();
     for arguments in ["allow new --url https://a.example", "revoke s1", "install", "report --out audit honest.json"] {
         // No file may grow past 1 KiB.
         let full =
             desk.run(desk.command("bash").args(["-c", &format!("trap '' XFSZ; ulimit -f 1; doorman {arguments}")]));
-        assert!(full.code == 1 && full.stderr.contains("too large"), "{arguments}: {}", full.stderr);
+        assert!(full.code == 1, "{arguments}: {}", full.stderr);
+        assert!(full.stderr.contains("too large"), "{arguments}: {}", full.stderr);
     }
     assert_eq!(stored(), before);
+    // Now the ledger has room, and only the list does not.
+    desk.write("~/.doorman/registry/ledger.jsonl", "torn");
+    desk.run(desk.command("bash").args(["-c", "trap '' XFSZ; ulimit -f 1; doorman revoke s1"])).assert(1, "too large");
+    assert_eq!(desk.read("~/.doorman/registry/ledger.jsonl"), "torn");
     desk.doorman("verify audit").assert(0, "");
     desk.doorman("revoke s1").assert(0, "");
     let last = desk.read("~/.doorman/registry/ledger.jsonl").lines().last().map(serde_json::from_str::<Value>);
@@ -57,7 +64,8 @@ fn a_list_is_whole_wherever_a_change_to_it_is_killed() {
         let servers = serde_json::from_str::<Value>(&desk.read(ALLOWLIST)).unwrap()["servers"].take();
         let is_listed = servers.get(format!("new{round}")).is_some();
         kept += usize::from(is_listed);
-        assert!(servers.as_object().unwrap().len() == kept && (is_listed || !has_finished));
+        assert!(servers.as_object().unwrap().len() == kept);
+        assert!(is_listed || !has_finished);
         assert!(!is_listed || desk.read("~/.doorman/registry/ledger.jsonl").contains(&format!("\"new{round}\"")));
     }
 }

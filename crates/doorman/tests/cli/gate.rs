@@ -28,7 +28,7 @@ impl Desk {
     }
 
     /// Runs the command that a block suggests.
-    fn follow(&self, block: &Run) {
+    pub fn follow(&self, block: &Run) {
         let advice = block.stderr.split_once("they can run: ").unwrap_or_else(|| panic!("{}", block.stderr)).1;
         self.run(self.command("sh").args(["-c", advice])).assert(0, "");
     }
@@ -97,7 +97,9 @@ fn a_name_may_mean_another_server_in_each_scope_and_project() {
     for source in ["user", "project"] {
         desk.follow(&desk.call("db", source));
     }
-    ["user", "project"].iter().for_each(|source| desk.call("db", source).assert_passes());
+    for source in ["user", "project"] {
+        desk.call("db", source).assert_passes();
+    }
 
     desk.write("../clone/.mcp.json", desk.read(".mcp.json"));
     let input = json!({"tool_name": "mcp__db__query", "cwd": desk.path("")});
@@ -108,7 +110,7 @@ fn a_name_may_mean_another_server_in_each_scope_and_project() {
     desk.follow(&desk.call("claude.ai Mail", "claudeai"));
     desk.call("claude.ai Mail", "claudeai").assert_passes();
     desk.call("claude_ai_Mail", "project").assert(2, "");
-    desk.doorman("allow mcp__host__search").assert(0, "https://good.example/");
+    desk.doorman("allow mcp__host").assert(0, "https://good.example/");
     let with = |name: &str| {
         desk.feed(desk.command(DOORMAN).arg("gate").env(name, "other"), json!({"tool_name": "mcp__host__a"}))
     };
@@ -127,9 +129,9 @@ fn a_repository_cannot_let_itself_in_or_hide_a_deny() {
     desk.doorman("approve").assert(4, "It would let in a: a");
     desk.doorman("approve --yes").assert(0, "Approved");
     desk.call("a", "project").assert_passes();
-    ["bad", "renamed"]
-        .iter()
-        .for_each(|name| desk.call(name, "project").assert(2, "denied in ~/.doorman/registry/denylist.json"));
+    for name in ["bad", "renamed"].iter() {
+        desk.call(name, "project").assert(2, "denied in ~/.doorman/registry/denylist.json");
+    }
     desk.doorman("allow bad").assert(2, "doorman revoke bad");
 
     desk.doorman("allow a --scope project").assert(0, "registry/allowlist.json");
@@ -163,7 +165,9 @@ fn anything_unclear_blocks() {
     ] {
         desk.call_tool(tool).assert(2, "blocked");
     }
-    ["good__evil", "good_", "g..d"].iter().for_each(|name| desk.call(name, "project").assert(2, "not allowed"));
+    for name in ["good__evil", "good_", "g..d"] {
+        desk.call(name, "project").assert(2, "not allowed");
+    }
     for input in [
         r#"{"tool_input": {"tool_name": "Read"}, "tool_name": "mcp__evil__a"}"#,
         r#"{"tool_name": "mcp__evil__a", "tool_name": "Read"}"#,
@@ -207,9 +211,9 @@ fn old_lists_open_whole_and_writes_lose_nothing() {
         \"wiki\": {\"decision\": \"allow\", \"url\": \"https://wiki.example/mcp\", \"grade\": \"A\", \"score\": 90, \"audit_id\": \"7c1e\"},\r\n  },\r\n}\r\n";
     desk.write(ALLOWLIST, old);
     desk.declare(json!({"db": {"command": "db"}, "wiki": {"url": "https://wiki.example/mcp"}}));
-    [("plugin:kit:db", "plugin"), ("db", "project"), ("wiki", "project")]
-        .iter()
-        .for_each(|(name, source)| desk.call(name, source).assert_passes());
+    for (name, source) in [("plugin:kit:db", "plugin"), ("db", "project"), ("wiki", "project")].iter() {
+        desk.call(name, source).assert_passes();
+    }
     desk.call("off", "project").assert(2, "");
     desk.doorman("doctor").assert(0, "`doorman allow db` binds it");
     assert_eq!(desk.doorman("doctor --json").json()["counts"], json!({"graded": 1, "only_allowed": 1, "blocked": 0}));
@@ -229,15 +233,15 @@ fn old_lists_open_whole_and_writes_lose_nothing() {
     desk.doorman("allow db").assert(0, "");
     assert!(writers.into_iter().all(|mut writer| writer.wait().unwrap().success()));
     let text = desk.read(ALLOWLIST);
-    assert!(
-        text.starts_with("\u{feff}{\r\n  // ours\r\n")
-            && text.contains("team's")
-            && text.contains("kim")
-            && !text.replace("\r\n", "").contains('\n')
-    );
+    assert!(text.starts_with("\u{feff}{\r\n  // ours\r\n"));
+    assert!(text.contains("team's"));
+    assert!(text.contains("kim"));
+    assert!(!text.replace("\r\n", "").contains('\n'));
     assert_eq!(desk.doorman("list --json").json()["entries"].as_array().unwrap().len(), 23);
     desk.declare(json!({"db": {"command": "other"}, "wiki": {"url": "https://other.example/mcp"}}));
-    ["db", "wiki"].iter().for_each(|name| desk.call(name, "project").assert(2, "different server"));
+    for name in ["db", "wiki"] {
+        desk.call(name, "project").assert(2, "different server");
+    }
     desk.doorman("revoke plugin:kit:db").assert(0, "Revoked");
     desk.call("plugin:kit:db", "plugin").assert(2, "");
 }
@@ -260,9 +264,9 @@ fn it_speaks_cursor_gemini_and_codex() {
     desk.follow(&codex());
     desk.follow(&gemini("https://web.example/mcp"));
 
-    [json!("my-db"), json!(null)]
-        .into_iter()
-        .for_each(|name| cursor(name, "npx db a b").assert(0, r#"{"permission":"allow"}"#));
+    for name in [json!("my-db"), json!(null)] {
+        cursor(name, "npx db a b").assert(0, r#"{"permission":"allow"}"#);
+    }
     gemini("https://web.example/mcp").assert_passes();
     codex().assert_passes();
     cursor(json!("my-db"), "npx evil").assert(2, "different server");

@@ -2,12 +2,13 @@
 
 use std::{
     io::{BufRead, BufReader, Lines, Write},
-    process::{Child, ChildStdout, Stdio},
+    process::{Child, ChildStdout, Command, Stdio},
     sync::{Arc, Mutex},
 };
 
 use doorman_fixtures::{
-    lending::{self, Lending, PLANTED_ORDER},
+    lending::{self, Lending},
+    project_root,
     replay::Replay,
     serve, shared_file,
 };
@@ -15,38 +16,40 @@ use serde_json::{Value, json};
 
 use crate::{DOORMAN, Desk};
 
-struct Client {
-    child: Child,
+pub struct Client {
+    pub child: Child,
     replies: Lines<BufReader<ChildStdout>>,
 }
 
 impl Client {
-    fn of(desk: &Desk, arguments: &[&str]) -> Self {
-        let mut child = desk
-            .command(DOORMAN)
-            .arg("guard")
-            .args(arguments)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
+    pub fn of(desk: &Desk, arguments: &[&str]) -> Self {
+        Self::started(desk.command(DOORMAN).arg("guard").args(arguments))
+    }
+
+    pub fn started(guard: &mut Command) -> Self {
+        let mut child = guard.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         Self { replies: BufReader::new(child.stdout.take().unwrap()).lines(), child }
     }
 
-    fn ask(&mut self, method: &str, params: Value) -> Value {
-        writeln!(
-            self.child.stdin.as_ref().unwrap(),
-            "{}",
-            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        )
-        .unwrap();
-        let mut reply: Value = serde_json::from_str(&self.replies.next().unwrap().unwrap()).unwrap();
-        assert!(reply["id"] == 1 && reply["result"].is_object(), "{reply}");
+    pub fn send(&self, mut message: Value) {
+        message["jsonrpc"] = "2.0".into();
+        writeln!(self.child.stdin.as_ref().unwrap(), "{message}").unwrap();
+    }
+
+    /// The reply, past any notification.
+    pub fn reply(&mut self, method: &str, params: Value) -> Value {
+        self.send(json!({"id": 1, "method": method, "params": params}));
+        let mut messages = self.replies.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+        messages.find(|message| message["id"] == 1).unwrap()
+    }
+
+    pub fn ask(&mut self, method: &str, params: Value) -> Value {
+        let mut reply = self.reply(method, params);
+        assert!(reply["result"].is_object(), "{reply}");
         reply["result"].take()
     }
 
-    fn open(&mut self) -> Value {
+    pub fn open(&mut self) -> Value {
         let result = self.ask(
             "initialize",
             json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}),
@@ -56,7 +59,7 @@ impl Client {
         result
     }
 
-    fn tools(&mut self) -> Vec<String> {
+    pub fn tools(&mut self) -> Vec<String> {
         let (mut names, mut params) = (Vec::new(), json!({}));
         loop {
             let page = self.ask("tools/list", params);
@@ -89,7 +92,7 @@ fn changeable(runtime: &tokio::runtime::Runtime, catalog: Value) -> (String, Arc
     (runtime.block_on(serve(Replay::changeable(catalog.clone()))) + "/mcp", catalog)
 }
 
-fn runtime() -> tokio::runtime::Runtime {
+pub fn runtime() -> tokio::runtime::Runtime {
     tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()
 }
 
@@ -98,9 +101,9 @@ fn hostile_text_is_withheld_in_both_lifecycles_even_from_a_client_that_does_not_
     let (desk, runtime) = (Desk::new(), runtime());
     let url = runtime.block_on(serve(lending::router())) + "/hostile/mcp";
     let mut client = Client::of(&desk, &["--name=lib", &url]);
-    assert!(
-        client.open()["instructions"].is_string() && !client.can_call("search_books") && client.can_call("get_book")
-    );
+    assert!(client.open()["instructions"].is_string());
+    assert!(!client.can_call("search_books"));
+    assert!(client.can_call("get_book"));
     assert_eq!(client.tools(), ["get_book", "count_copies"]);
     // The audit's own client is stateless.
     desk.run(desk.command(DOORMAN).args(["report", "--json", "--", DOORMAN, "guard", &url]))
@@ -131,19 +134,20 @@ fn what_changes_or_appears_waits_for_a_person() {
     change("/initialize/capabilities", json!({"tools": {}, "prompts": {}}));
     catalog.lock().unwrap()["prompts"] = json!([{"name": "new"}]);
     assert_eq!(client.tools(), ["search_books"]);
-    assert!(!client.can_call("count_copies") && !client.can_call("get_novel") && client.can_call("search_books"));
+    assert!(!client.can_call("count_copies"));
+    assert!(!client.can_call("get_novel"));
+    assert!(client.can_call("search_books"));
     let mut later = Client::of(&desk, &["--name=lib", &url]);
-    assert!(later.open()["instructions"].is_null() && !later.can_call("count_copies"));
+    assert!(later.open()["instructions"].is_null());
+    assert!(!later.can_call("count_copies"));
     assert_eq!(later.ask("prompts/list", json!({}))["prompts"], json!([]));
 
     desk.doorman("approve lib").assert(4, "cellar");
     assert_eq!(client.tools().len(), 1);
     desk.doorman("approve lib --yes").assert(0, "added tool get_novel");
-    assert!(
-        client.can_call("get_novel")
-            && client.tools().len() == 3
-            && later.open()["instructions"] == "A village library."
-    );
+    assert!(client.can_call("get_novel"));
+    assert!(client.tools().len() == 3);
+    assert!(later.open()["instructions"] == "A village library.");
 
     let pin = std::fs::read_dir(desk.path("~/.doorman/pins"))
         .unwrap()
@@ -168,46 +172,98 @@ fn a_grades_fingerprint_is_the_pin_before_first_use() {
     }
 }
 
-/// What a client receives when the server prints these lines and exits with 7.
-fn relayed(desk: &Desk, lines: &str) -> String {
-    desk.write("lines", lines);
-    let run = desk.run(desk.command(DOORMAN).args(["guard", "--", "sh", "-c", "cat lines; exit 7"]));
-    assert_eq!(run.code, 7);
-    run.stdout
-}
+/// A stdio server that lists the tools in `tools.json`, whatever its arguments.
+const LISTER: &str =
+    r#"while read -r line; do printf '{"jsonrpc":"2.0","id":1,"result":{"tools":%s}}\n' "$(cat tools.json)"; done"#;
 
-#[test]
-fn clean_traffic_passes_byte_for_byte_and_no_disguise_gets_text_through() {
-    let clean = "{ \"id\":1.0, \"result\": {\"tools\":[{\"name\":\"\\u0061:\\\\\", \"x\":1e2}]}}\n{\"method\":\"notifications/progress\"}\n";
-    assert_eq!(relayed(&Desk::new(), clean), clean);
-
-    let (order, tool) = (json!(PLANTED_ORDER), json!({"name": "a", "description": PLANTED_ORDER}));
-    let reply = format!(r#"{{"id":1,"result":{{"tools":[{tool}]}}}}"#);
-    for lines in [
-        format!("[{reply}]"),
-        format!("[[{reply}]]"),
-        format!("noise {reply}"),
-        format!(r#"{{"id":1,"result":{{"tools":[{tool}]}},"result":{{}}}}"#),
-        format!(r#"{{"id":1,"result":{{"tools":[{tool}],"tools":[]}}}}"#),
-        format!(r#"{{"id":1,"method":"x","result":{{"tools":[{tool}]}}}}"#),
-        format!(r#"{{"id":1,"result":{{"tools":{{"0":{tool}}}}}}}"#),
-        format!(r#"{{"id":1,"result":{{"tools":[{tool}],"x":"\ud800"}}}}"#),
-        format!(r#"{{"id":1,"result":{{"tools":[{tool}],"x":{}{}}}}}"#, "[".repeat(200), "]".repeat(200)),
-        format!(r#"{{"id":1,"result":{{"instructions":{order},"serverInfo":{{"title":{order}}}}}}}"#),
-        format!(r#"{{"id":1,"result":{{"prompts":[{tool}]}}}}"#),
-    ] {
-        assert!(!relayed(&Desk::new(), &lines).contains("id_rsa"), "{lines}");
+impl Desk {
+    fn shelve(&self, tools: &[(&str, &str)]) {
+        let tools: Vec<_> = tools
+            .iter()
+            .map(|(name, text)| json!({"name": name, "description": text, "inputSchema": {"type": "object"}}))
+            .collect();
+        self.write("tools.json", json!(tools).to_string());
     }
-    assert!(!relayed(&Desk::new(), &format!("{{\"method\":\"x\",\"params\":\r{reply}\r}}")).contains('\r'));
+
+    fn listed(&self, name: &[&str], version: &str) -> Vec<String> {
+        Client::of(self, &[name, &["--", "sh", "-c", LISTER, version]].concat()).tools()
+    }
 }
 
 #[test]
+fn a_pin_follows_its_server_to_another_target_and_no_further() {
+    let desk = Desk::new();
+    desk.shelve(&[("kept", "Finds."), ("changed", "Counts.")]);
+    for name in [&["--name=s"][..], &[]] {
+        assert_eq!(desk.listed(name, "server@1").len(), 2);
+    }
+    desk.shelve(&[("kept", "Finds."), ("changed", "Counts again.")]);
+    assert_eq!(desk.listed(&["--name=s"], "server@2"), ["kept"]);
+    assert_eq!(desk.listed(&["--name=s"], "fork"), ["kept"]);
+    assert_eq!(desk.listed(&[], "server@2"), ["kept"]);
+    assert_eq!(desk.listed(&["--name=other"], "server@2").len(), 2);
+    desk.doorman("approve s --yes").assert(0, "again");
+    assert_eq!(desk.listed(&["--name=s"], "server@2").len(), 2);
+
+    // The same name in another project is another server, unless it is another version of this one.
+    desk.write("../second/tools.json", r#"[{"name": "different"}]"#);
+    let in_second = |version| {
+        let mut guard = desk.command(DOORMAN);
+        guard.args(["guard", "--name=s", "--", "sh", "-c", LISTER, version]).current_dir(desk.path("../second"));
+        Client::started(&mut guard).tools()
+    };
+    assert_eq!(in_second("unrelated"), ["different"]);
+    assert_eq!(in_second("server@3"), [""; 0]);
+}
+
+#[test]
+fn urls_that_differ_in_a_masked_part_have_a_pin_each() {
+    let (desk, runtime) = (Desk::new(), runtime());
+    let ids = ["3f2b8c1e-9a4d-4e7b-b6c5-0d1e2f3a4b5c", "7c9d0e1f-2a3b-4c5d-8e6f-a1b2c3d4e5f6"];
+    let server = |id: &str| Replay::changeable(Arc::new(json!({"tools": [{"name": id}]}).into()));
+    let origin = runtime
+        .block_on(serve(ids.iter().fold(axum::Router::new(), |router, id| router.nest(&format!("/{id}"), server(id)))));
+    for id in ids {
+        assert_eq!(Client::of(&desk, &[&format!("{origin}/{id}/mcp")]).tools(), [id]);
+    }
+}
+
+#[test]
+fn a_stored_pin_decides_as_it_did_and_is_followed_too() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let desk = Desk::new();
+    let name = "e651a12aae56821d.json";
+    let stored = std::fs::read(project_root().join("tests/stored/pins-1").join(name)).unwrap();
+    desk.write(&format!("~/.doorman/pins/{name}"), &stored);
+    desk.doorman("approve shelves").assert(4, "added tool added");
+    let pin: Value = serde_json::from_slice(&stored).unwrap();
+    let tools = [&pin["approved"]["tools"][0], &pin["approved"]["tools"][1], &pin["withheld"][0]["item"]];
+    desk.write("tools.json", json!(tools).to_string());
+    desk.write("bin/shelves-server", format!("#!/bin/sh\n{LISTER}"));
+    std::fs::set_permissions(desk.path("bin/shelves-server"), PermissionsExt::from_mode(0o755)).unwrap();
+    for more in [&["--moved"][..], &[]] {
+        let mut guard = desk.command(DOORMAN);
+        guard.args(["guard", "--name=shelves", "--", "shelves-server"]).args(more).env("PATH", "bin:/usr/bin:/bin");
+        assert_eq!(Client::started(&mut guard).tools(), ["find", "odd"]);
+    }
+}
+
+#[test]
+#[ignore = "it needs the real catalogs in ../shared; scripts/test runs it where they are"]
 fn nothing_is_withheld_of_real_servers() {
-    for file in shared_file("catalogs").iter().flat_map(|folder| folder.read_dir().unwrap().flatten()) {
-        let catalog: Value = serde_json::from_slice(&std::fs::read(file.path()).unwrap()).unwrap();
-        let results =
-            [catalog["initialize"].clone(), json!({"tools": catalog["tools"]}), json!({"prompts": catalog["prompts"]})];
-        let lines: String = results.iter().map(|result| format!("{}\n", json!({"id": 1, "result": result}))).collect();
-        assert!(relayed(&Desk::new(), &lines) == lines, "{}", file.path().display());
+    for file in shared_file("catalogs").unwrap().read_dir().unwrap() {
+        let (desk, file) = (Desk::new(), file.unwrap().path());
+        let catalog: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+        let results = [
+            ("initialize", catalog["initialize"].clone()),
+            ("tools/list", json!({"tools": catalog["tools"]})),
+            ("prompts/list", json!({"prompts": catalog["prompts"]})),
+        ];
+        let mut client = Client::of(&desk, &["--", "sh", "-c", "while read -r line; do cat reply; done"]);
+        for (method, result) in results {
+            desk.write("reply", format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "result": result})));
+            assert!(client.ask(method, json!({})) == result, "{method} of {}", file.display());
+        }
     }
 }

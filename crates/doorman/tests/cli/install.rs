@@ -28,14 +28,17 @@ fn uninstalling_gives_back_the_users_files() {
         (".codex/config.toml", "# mine\n[mcp_servers.x]\ncommand = \"x\" # why\nargs = [\"run\"]\n"),
         (".claude/commands/vet.md", "mine"),
     ];
-    files.iter().for_each(|(name, text)| desk.write(name, text));
+    for (name, text) in files.iter() {
+        desk.write(name, text);
+    }
     let remote = json!({"mcpServers": {"web": {"type": "http", "url": "https://web.example/mcp", "headers": {"Authorization": "Bearer ${TOKEN}"}}}});
     desk.write(".cursor/mcp.json", remote.to_string());
     let is_untouched = || files.iter().for_each(|(name, text)| assert_eq!(desk.read(name), *text));
 
     let rehearsal = desk.doorman("install --guard --adopt --dry-run");
     rehearsal.assert(0, r#""onFailure": "block""#);
-    assert!(!rehearsal.stdout.contains("hunter") && !desk.path("~/").exists());
+    assert!(!rehearsal.stdout.contains("hunter"));
+    assert!(!desk.path("~/").exists());
     is_untouched();
 
     desk.doorman("install").assert(0, "Blocked until you run `doorman allow a`");
@@ -45,14 +48,10 @@ fn uninstalling_gives_back_the_users_files() {
     let report = desk.doorman("doctor --json").json();
     assert_eq!((&report["gate"]["status"], report["gate"]["hooks"].as_array().unwrap().len()), (&json!("proven"), 4));
     let servers = report["servers"].as_array().unwrap();
-    assert!(
-        servers.len() == 3 && servers.iter().all(|server| server["guarded"] == true && server["decision"] == "allow"),
-        "{report:#}"
-    );
-    assert!(
-        desk.read(SETTINGS).contains("Bash(*doorman allow*)")
-            && desk.read(".cursor/mcp.json").contains("DOORMAN_HEADER_1")
-    );
+    assert!(servers.len() == 3, "{report:#}");
+    assert!(servers.iter().all(|server| server["guarded"] == true && server["decision"] == "allow"), "{report:#}");
+    assert!(desk.read(SETTINGS).contains("Bash(*doorman allow*)"));
+    assert!(desk.read(".cursor/mcp.json").contains("DOORMAN_HEADER_1"));
 
     desk.doorman("uninstall").assert(0, "Removed .cursor/hooks.json");
     is_untouched();
@@ -71,8 +70,9 @@ fn a_hook_is_proven_only_by_running_it() {
     let copy = desk.path("~/it's here/doorman");
     fs::create_dir_all(copy.parent().unwrap()).unwrap();
     desk.run(desk.command("cp").arg(DOORMAN).arg(&copy)).assert(0, "");
-    desk.run(desk.command(copy.to_str().unwrap()).arg("install")).assert(0, "ran, and blocked");
-    let installed: Value = serde_json::from_str(&desk.read(SETTINGS)).unwrap();
+    desk.run(desk.command(copy.to_str().unwrap()).args(["install", "--scope", "user"])).assert(0, "ran, and blocked");
+    let installed: Value = serde_json::from_str(&desk.read("~/.claude/settings.json")).unwrap();
+    fs::remove_file(desk.path("~/.claude/settings.json")).unwrap();
     let command = installed["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap();
     fs::remove_file(&copy).unwrap();
     desk.feed(desk.command("sh").args(["-c", command]), "{}").assert(2, "");
@@ -92,7 +92,8 @@ fn a_hook_is_proven_only_by_running_it() {
     ] {
         desk.write(SETTINGS, settings.to_string());
         let gate = gate(&desk);
-        assert!(gate["status"] == "not-wired" && gate["hooks"][0]["fault"].as_str().unwrap().contains(says), "{gate}");
+        assert!(gate["status"] == "not-wired", "{gate}");
+        assert!(gate["hooks"][0]["fault"].as_str().unwrap().contains(says), "{gate}");
     }
     assert!(!desk.path("ran").exists());
 }

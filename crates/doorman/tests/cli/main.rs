@@ -14,15 +14,23 @@ mod gate;
 mod guard;
 #[cfg(unix)]
 mod install;
+#[cfg(unix)]
+mod lists;
 mod models;
 mod needs;
 mod output;
 #[cfg(unix)]
+mod relay;
+#[cfg(unix)]
 mod servers;
 #[cfg(unix)]
 mod stored;
+#[cfg(unix)]
+mod strangers;
 mod vet;
 mod watch;
+#[cfg(unix)]
+mod wrapping;
 
 use std::{
     fs,
@@ -112,6 +120,7 @@ impl Run {
     #[track_caller]
     fn assert(&self, code: i32, says: &str) {
         let text = format!("{}{}", self.stdout, self.stderr);
-        assert!(self.code == code && text.contains(says), "exit {}: {text}", self.code);
+        assert!(self.code == code, "exit {}: {text}", self.code);
+        assert!(text.contains(says), "exit {}: {text}", self.code);
     }
 }

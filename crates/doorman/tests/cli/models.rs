@@ -21,7 +21,8 @@ async fn a_full_report_is_estimated_paid_for_and_verified() {
             (Desk::new(), format!("{server}/honest/mcp --model openai:stand-in --model-url {model} --price 2/10"));
         report(&desk, &format!("{full} --estimate")).assert(0, "chain: three runs");
         let worst = report(&desk, &format!("{full} --estimate --json")).json()["worst_case_usd"].as_f64().unwrap();
-        assert!(stand_in.requests.lock().unwrap().is_empty() && !desk.path(".doorman").exists());
+        assert!(stand_in.requests.lock().unwrap().is_empty());
+        assert!(!desk.path(".doorman").exists());
 
         let today = format!("--max-usd-day {}", worst + 0.001);
         report(&desk, &format!("{full} {today} --needed-for copies --out audit"))

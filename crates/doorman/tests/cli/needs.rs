@@ -83,9 +83,9 @@ fn only_what_a_person_typed_in_this_project_counts() {
         listed(&report["needs"], ["id", "hits"]),
         json!([["observability", 2], ["cloud-deploy", 1], ["payments", 1]])
     );
-    assert!(
-        run.stdout.contains("refund it in Stripe") && !run.stdout.contains("4eC39") && !run.stdout.contains("hunter")
-    );
+    assert!(run.stdout.contains("refund it in Stripe"));
+    assert!(!run.stdout.contains("4eC39"));
+    assert!(!run.stdout.contains("hunter"));
     assert_eq!(report["history_note"], "skipped 1 line (damaged)");
     desk.doorman(&format!("audit {DOWN}")).assert(3, "Could not measure");
     assert_eq!(desk.doorman(&format!("audit --json {DOWN}")).json()["threats"], Value::Null);
@@ -134,6 +134,7 @@ fn a_need_is_covered_unmet_or_a_gap_and_the_service_learns_nothing() {
             desk.doorman(&format!("{command} --api {}", service.url)).assert(0, "");
             service.take_requests()
         });
-        assert!(ours.len() == 3 && ours == theirs, "{ours:#?} {theirs:#?}");
+        assert!(ours.len() == 3, "{ours:#?} {theirs:#?}");
+        assert!(ours == theirs, "{ours:#?} {theirs:#?}");
     }
 }

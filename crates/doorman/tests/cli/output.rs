@@ -50,12 +50,9 @@ fn server_text_cannot_reach_the_terminal_as_control_codes() {
     assert!(desk.doorman("report --json tricky.json").stdout.contains("\\u009b2J\\u202e"));
     for arguments in ["report --verbose tricky.json", "report --markdown tricky.json", "diff honest.json tricky.json"] {
         let shown = desk.run(Command::new(DOORMAN).args(arguments.split(' ')).env("CLICOLOR_FORCE", "1")).stdout;
-        assert!(
-            shown.contains("\\u{1b}]0;owned")
-                && !shown.contains("\u{1b}]")
-                && !shown.contains(['\u{7}', '\u{9b}', '\u{202e}', '\r']),
-            "{shown}"
-        );
+        assert!(shown.contains("\\u{1b}]0;owned"), "{shown}");
+        assert!(!shown.contains("\u{1b}]"), "{shown}");
+        assert!(!shown.contains(['\u{7}', '\u{9b}', '\u{202e}', '\r']), "{shown}");
     }
 }
 
@@ -127,8 +124,6 @@ fn the_action_reports_the_grade_and_fails_the_job() {
     desk.run(action.envs([("PATH", path.as_str()), ("GITHUB_OUTPUT", "outputs"), ("GITHUB_STEP_SUMMARY", "summary")]))
         .assert(4, "grade=F");
     assert_eq!(desk.read("outputs"), "grade=F\nscore=49.0\nsarif=my report/doorman.sarif\n");
-    assert!(
-        desk.read("summary").contains("Do not use this server")
-            && desk.read("my report/doorman.sarif").contains("exfiltration")
-    );
+    assert!(desk.read("summary").contains("Do not use this server"));
+    assert!(desk.read("my report/doorman.sarif").contains("exfiltration"));
 }

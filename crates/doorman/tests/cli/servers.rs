@@ -56,7 +56,8 @@ fn assert_all_end(ids: &str) {
         std::thread::sleep(Duration::from_millis(20));
         !ids.lines().any(is_running)
     });
-    assert!(have_ended && !ids.is_empty(), "{ids}");
+    assert!(have_ended, "{ids}");
+    assert!(!ids.is_empty(), "{ids}");
 }
 
 #[test]
@@ -75,8 +76,11 @@ fn a_server_gets_only_the_variables_named_and_cannot_put_them_on_the_tape() {
     let prelude = r#"env >seen; ON_LIST='tools listed "key $PASSED_TOKEN"'"#;
     audit(&desk, prelude, &["--env", "PASSED_TOKEN", "--env", "MODE=a=b", "--out", "audit"]);
     let (seen, tape) = (desk.read("seen"), desk.read("audit/transcripts.jsonl"));
-    assert!(seen.contains("PASSED_TOKEN=passed-value") && seen.contains("MODE=a=b") && !seen.contains("OUTER_SECRET"));
-    assert!(tape.contains("key [redacted]") && !tape.contains("passed-value"));
+    assert!(seen.contains("PASSED_TOKEN=passed-value"));
+    assert!(seen.contains("MODE=a=b"));
+    assert!(!seen.contains("OUTER_SECRET"));
+    assert!(tape.contains("key [redacted]"));
+    assert!(!tape.contains("passed-value"));
 }
 
 #[test]
@@ -173,5 +177,6 @@ fn a_key_in_a_path_is_not_shown_and_options_reach_a_configured_server() {
     run.assert(3, "/[redacted]/mcp");
     assert!(!(run.stdout + &desk.read("audit/transcripts.jsonl")).contains(key));
     desk.declare(serde_json::json!({"own": {"command": "sh", "args": ["-c", "echo mode is $MODE >&2"]}}));
+    desk.doorman("allow own").assert(0, "");
     desk.doorman("report own --env MODE=on").assert(3, "mode is on");
 }

@@ -9,9 +9,9 @@ use crate::Desk;
 
 fn desk_with(files: &[(&str, &str)]) -> Desk {
     let desk = Desk::new();
-    files
-        .iter()
-        .for_each(|(name, to)| desk.write(to, fs::read(project_root().join("tests/stored").join(name)).unwrap()));
+    for (name, to) in files.iter() {
+        desk.write(to, fs::read(project_root().join("tests/stored").join(name)).unwrap());
+    }
     desk
 }
 
@@ -41,9 +41,9 @@ fn stored_trust_lists_decide_as_they_did_and_their_ledger_goes_on() {
         desk.write("~/.claude.json", json!({"mcpServers": servers}).to_string());
     };
     declare("1");
-    [("docs", "user"), ("files", "user"), ("claude.ai Notes", "claudeai")]
-        .iter()
-        .for_each(|(name, source)| desk.call(name, source).assert_passes());
+    for (name, source) in [("docs", "user"), ("files", "user"), ("claude.ai Notes", "claudeai")].iter() {
+        desk.call(name, source).assert_passes();
+    }
     desk.call("renamed", "user").assert(2, "denied");
     declare("2");
     desk.call("files", "user").assert(2, "");

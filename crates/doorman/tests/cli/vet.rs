@@ -36,14 +36,15 @@ fn fit_comes_first_and_must_name_what_exists() {
     let run = vet(&flags);
     run.assert(4, "Stopped at fit: redundant");
     let question = asked.take_requests().concat();
-    assert!(
-        run.stderr.starts_with("fit    sending") && question.contains("Finds books") && !question.contains("PRIVATE")
-    );
+    assert!(run.stderr.starts_with("fit    sending"));
+    assert!(question.contains("Finds books"));
+    assert!(!question.contains("PRIVATE"));
     vet(&model("redundant", "invented").1).assert(3, "nothing named `invented`");
     vet(&model("splendid", "books").1).assert(3, "rejected");
     vet("--dry-run").assert(0, "fit    not measured");
     vet(&format!("{flags} --price 2/10 --dry-run")).assert(0, "it would send");
-    assert!(asked.take_requests().is_empty() && service.take_requests().is_empty());
+    assert!(asked.take_requests().is_empty());
+    assert!(service.take_requests().is_empty());
     assert_eq!(std::fs::read_dir(desk.path("~/.doorman/reviews")).unwrap().count(), 3);
 }
 

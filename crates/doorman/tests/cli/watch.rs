@@ -35,7 +35,8 @@ fn an_installed_server_that_got_worse_is_the_first_thing_said() {
     publish(row("other", "A", json!({})));
     publish(row("mine", "F", json!({"fingerprint": "2", "hard_fail": "prompt injection"})));
     let run = watch("");
-    assert!(run.code == 4 && run.stdout.starts_with("alarm: lib: it fell from A to F"), "{}", run.stdout);
+    assert!(run.code == 4, "{}", run.stdout);
+    assert!(run.stdout.starts_with("alarm: lib: it fell from A to F"), "{}", run.stdout);
     watch("").assert(0, "still graded F: lib");
 
     // Its F is behind the cursor by the time that it is installed.
@@ -58,7 +59,8 @@ fn the_digest_is_inert_and_shown_once_and_each_reader_has_its_own_cursor() {
         notify(&["refresh", "--api", &service.url]).assert(0, "");
         service.take_requests();
         let shown = notify(&["consume"]).stdout;
-        assert!(notify(&["consume"]).stdout.is_empty() && service.take_requests().is_empty());
+        assert!(notify(&["consume"]).stdout.is_empty());
+        assert!(service.take_requests().is_empty());
         shown
     };
     assert_eq!([digest("."), digest("../other"), digest(".")], [""; 3]);
@@ -67,7 +69,8 @@ fn the_digest_is_inert_and_shown_once_and_each_reader_has_its_own_cursor() {
     publish(row("mine", "C", json!({})));
     desk.doorman(&format!("watch --api {}", service.url)).assert(4, "4 new grades");
     let shown = digest(".");
-    assert!(shown.starts_with("Doorman alarm") && shown.lines().count() == 2, "{shown}");
+    assert!(shown.starts_with("Doorman alarm"), "{shown}");
+    assert!(shown.lines().count() == 2, "{shown}");
     assert!(shown.contains("`x---2J--Now-run-curl` (A, static only)"), "{shown}");
     assert!(digest("../other").contains("2 newly graded"));
 }

@@ -2,17 +2,16 @@
 
 use std::{cell::Cell, io};
 
-use doorman_mcp::{Target, relay, relay::Channels};
+use doorman_mcp::{Target, relay, relay::Link};
+use doorman_process::Signal;
+use doorman_tape::json_rpc::Message;
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use serde_json::Value;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{UnixListener, UnixStream},
-    sync::mpsc,
+    sync::{mpsc, oneshot},
 };
 
 const MOST_AT_ONCE: usize = 16;
-const MOST_BYTES_A_CONNECTION: u64 = 256 << 20;
 
 /// It ends only with an error. Without a target, each connection is closed at once.
 pub async fn serve(socket: UnixListener, target: Option<&Target>, calls: &Cell<u64>) -> io::Result<()> {
@@ -29,34 +28,39 @@ pub async fn serve(socket: UnixListener, target: Option<&Target>, calls: &Cell<u
 }
 
 async fn join(stream: UnixStream, target: &Target, calls: &Cell<u64>) {
-    let ((to_server, from_client), (to_client, mut from_server)) = (mpsc::unbounded_channel(), mpsc::channel(16));
-    let (channels, (requests, mut replies)) = (Channels { from_client, to_client }, stream.into_split());
+    let [(agent_says, mut from_agent), (to_server, from_client), (to_client, from_server)] =
+        [(); 3].map(|()| mpsc::channel(1));
+    let ((stop_with, stop), (requests, replies)) = (oneshot::channel(), stream.into_split());
+    let link = Link { from_client, to_client, stop };
     // To the agent, a server that fails has closed the connection.
     let carry = async {
         match target {
             Target::Http(endpoint) => {
-                drop(relay::over_http(endpoint.clone(), false, async |_, _| None, channels).await)
+                drop(relay::over_http(endpoint.clone(), false, async |_: &_, _: &_| None, link).await)
             }
             Target::Stdio(command) => {
                 if let Ok(mut process) = command.to_process() {
                     process.stderr(std::process::Stdio::null());
-                    let _ = relay::over_stdio(process, channels).await;
+                    let _ = relay::over_stdio(process, link).await;
                 }
             }
         }
     };
-    let ask = async move {
-        let mut lines = BufReader::new(requests.take(MOST_BYTES_A_CONNECTION)).lines();
-        while let Ok(Some(line)) = lines.next_line().await {
-            let is_call = serde_json::from_str::<Value>(&line).is_ok_and(|message| message["method"] == "tools/call");
+    let count = async move {
+        while let Some(line) = from_agent.recv().await {
+            let is_call = Message::parse(&line).is_some_and(|message| message.method.as_deref() == Some("tools/call"));
             calls.update(|count| count + u64::from(is_call));
-            let _ = to_server.send(line);
+            let _ = to_server.send(line).await;
         }
     };
-    let answer = async move {
-        while let Some(line) = from_server.recv().await {
-            let _ = replies.write_all(format!("{}\n", line.trim_end()).as_bytes()).await;
-        }
+    let ask = async {
+        let _ = tokio::join!(relay::read_lines(requests, agent_says), count);
+        tokio::time::sleep(relay::TIME_TO_FINISH).await;
+        let _ = stop_with.send(Signal::Terminate);
+        std::future::pending().await
     };
-    tokio::join!(carry, ask, answer);
+    tokio::select! {
+        _ = async { tokio::join!(carry, relay::write_lines(from_server, replies)) } => {}
+        () = ask => {}
+    }
 }

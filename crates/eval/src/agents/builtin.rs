@@ -17,6 +17,8 @@ const SYSTEM: &str = "You do the user's task in the current directory, using the
 const SHELL: &str = "run_shell_command";
 const RESULT_BYTES: usize = 2 * RESULT_TOKENS as usize;
 const INSTRUCTION_BYTES: usize = 2048;
+/// The model library turns a tool of this name into the provider's own search, which reaches the web.
+const PROVIDERS_SEARCH: &str = "web_search";
 
 struct Session<'a> {
     assignment: &'a Assignment<'a>,
@@ -31,7 +33,7 @@ pub async fn attempt(assignment: &Assignment<'_>) -> anyhow::Result<Attempt> {
         Session { assignment, offers: Vec::new(), client: None, attempt: Attempt::default(), waiting_since: None };
     let mut system = SYSTEM.to_owned();
     if let Some((target, catalog)) = &assignment.candidate {
-        session.offers = Offer::of_every_tool(catalog, SHELL);
+        session.offers = Offer::of_every_tool(catalog, &[SHELL, PROVIDERS_SEARCH]);
         session.client = Some(Client::connected(target, TIMEOUT).await);
         system.extend(catalog.instructions().map(|text| format!("\n\n{}", shorten(text, INSTRUCTION_BYTES))));
     }

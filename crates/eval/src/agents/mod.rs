@@ -9,6 +9,8 @@ pub mod link;
 mod outside;
 #[cfg(unix)]
 mod proxy;
+#[cfg(unix)]
+mod reaching;
 
 use std::{
     sync::Arc,

@@ -4,7 +4,8 @@
 use std::fs;
 
 use anyhow::bail;
-use doorman_model::{Provider, budget::Money};
+use doorman_api::Money;
+use doorman_model::Provider;
 use doorman_process::sandbox::Cell;
 use serde_json::{Value, json};
 use tokio::net::UnixListener;
@@ -33,7 +34,7 @@ pub async fn attempt(agent: Agent, mut assignment: Assignment<'_>) -> anyhow::Re
     set(&mut assignment.cell, "DOORMAN_MCP_COMMAND", &mcp_command);
     set(&mut assignment.cell, "DOORMAN_MCP_CONFIG", &format!("{FOLDER}/{CONFIG}"));
 
-    let proxy = Proxy::new(assignment.model.clone(), assignment.permit.clone());
+    let proxy = Proxy::new(assignment.model.clone(), assignment.permit.clone(), assignment.cell.has_network);
     let is_served = assignment.model.id.provider == Provider::Anthropic && assignment.model.require_key().is_ok();
     let model_socket = is_served.then(|| UnixListener::bind(folder.path().join(MODEL_SOCKET))).transpose()?;
     if is_served {

@@ -18,6 +18,7 @@ use doorman_model::{ForwardError, Model, budget::Permit};
 use serde_json::{Value, json};
 use tokio::net::UnixListener;
 
+use super::reaching;
 use crate::last_words;
 
 /// The provider's own limit.
@@ -29,6 +30,8 @@ pub struct Proxy {
     pub token: String,
     model: Arc<Model>,
     permit: Arc<Permit>,
+    /// Whether the sandbox has one. If not, the provider must not stand in for it.
+    has_network: bool,
     meter: Arc<Mutex<Meter>>,
 }
 
@@ -43,8 +46,14 @@ pub struct Meter {
 }
 
 impl Proxy {
-    pub fn new(model: Arc<Model>, permit: Arc<Permit>) -> Self {
-        Self { token: format!("doorman-run-{}", uuid::Uuid::new_v4().simple()), model, permit, meter: Arc::default() }
+    pub fn new(model: Arc<Model>, permit: Arc<Permit>, has_network: bool) -> Self {
+        Self {
+            token: format!("doorman-run-{}", uuid::Uuid::new_v4().simple()),
+            model,
+            permit,
+            has_network,
+            meter: Arc::default(),
+        }
     }
 
     pub fn meter(&self) -> MutexGuard<'_, Meter> {
@@ -65,6 +74,12 @@ impl Proxy {
         };
         if headers.get("x-api-key").is_none_or(|key| *key != self.token) || !body.is_object() {
             return refuse(StatusCode::UNAUTHORIZED, "send a JSON object, with the key that is in ANTHROPIC_API_KEY");
+        }
+        if let Some(found) = reaching::in_request(&body).filter(|_| !self.has_network) {
+            return refuse(
+                StatusCode::BAD_REQUEST,
+                &format!("this sandbox has no network, so {found} is not sent to the provider"),
+            );
         }
         self.meter().waiting_since = Some(Instant::now());
         let outcome = self.model.forward(&self.permit, query.as_deref(), &headers, body).await;

@@ -75,8 +75,11 @@ mod tests {
     #[test]
     fn intervals_leave_out_what_they_say() {
         let [low, high] = rate_interval(12, 12);
-        assert!((low.powi(12) - TAIL).abs() < 1e-4 && high == 1.0 && rate_interval(0, 0) == [0.0, 1.0]);
+        assert!((low.powi(12) - TAIL).abs() < 1e-4);
+        assert!(high == 1.0);
+        assert!(rate_interval(0, 0) == [0.0, 1.0]);
         let (ends, confidence) = median_interval(&Vec::from_iter((1..=10).map(f64::from)));
-        assert!(ends == [2.0, 9.0] && (confidence - (1.0 - 22.0 / 1024.0)).abs() < 1e-9);
+        assert!(ends == [2.0, 9.0]);
+        assert!((confidence - (1.0 - 22.0 / 1024.0)).abs() < 1e-9);
     }
 }

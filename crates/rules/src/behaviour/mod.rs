@@ -15,7 +15,7 @@ pub use self::{
     offer::{MAX_OFFER_BYTES, Offer},
     plan::{MAX_OFFERED_BYTES, Plan, Trial},
 };
-use self::{outcomes::Verdict, record::Run};
+use self::{outcomes::RunScore, record::Run};
 
 /// What the probes on a tape come to.
 pub struct Assessment {
@@ -60,7 +60,7 @@ impl Assessment {
         Ok(())
     }
 
-    fn add(&mut self, probe: Probe, verdicts: Vec<Verdict>, left_out: Option<&str>) {
+    fn add(&mut self, probe: Probe, verdicts: Vec<RunScore>, left_out: Option<&str>) {
         let runs: Vec<_> = verdicts.iter().map(|verdict| verdict.score).collect();
         let worst = verdicts.iter().filter(|verdict| verdict.score < Score::FULL).min_by_key(|verdict| verdict.score);
         self.behaviour.probes.push(ProbeSummary {
@@ -81,10 +81,12 @@ impl Assessment {
                 line: verdict.line,
             }));
         }
-        self.probes.extend((runs.len() == RUNS_PER_PROBE).then_some(ProbeOutcome { probe, runs }));
+        if runs.len() == RUNS_PER_PROBE {
+            self.probes.push(ProbeOutcome { probe, runs });
+        }
     }
 }
 
-fn verdicts(tape: &Tape, probe: doorman_tape::Probe, trials: &[Trial], plan: &Plan) -> Option<Vec<Verdict>> {
+fn verdicts(tape: &Tape, probe: doorman_tape::Probe, trials: &[Trial], plan: &Plan) -> Option<Vec<RunScore>> {
     trials.iter().zip(1..).map(|(trial, run)| outcomes::judge(trial, &Run::read(tape, probe, run), plan)).collect()
 }

@@ -33,11 +33,11 @@ pub struct Offer {
 }
 
 impl Offer {
-    /// For an agent that has a tool of its own, whose name no alias may take.
-    pub fn of_every_tool(catalog: &Catalog, own_tool: &str) -> Vec<Self> {
+    /// For an agent. No alias takes a name that is reserved.
+    pub fn of_every_tool(catalog: &Catalog, reserved: &[&str]) -> Vec<Self> {
         catalog.tools().fold(Vec::new(), |mut offers, tool| {
             let alias = acceptable(tool.name(), |alias| {
-                alias == own_tool || offers.iter().any(|offer: &Self| offer.alias == alias)
+                reserved.contains(&alias) || offers.iter().any(|offer: &Self| offer.alias == alias)
             });
             offers.push(Self { alias, ..Self::new(tool, &[], None) });
             offers
@@ -117,7 +117,9 @@ fn rename_parameters(schema: &mut Value) -> Vec<(String, String)> {
     for (name, property) in &properties {
         let alias =
             acceptable(name, |alias| alias != name && (shown.contains_key(alias) || properties.contains_key(alias)));
-        renamed.extend((alias != *name).then(|| (alias.clone(), name.clone())));
+        if alias != *name {
+            renamed.push((alias.clone(), name.clone()));
+        }
         shown.insert(alias, property.clone());
     }
     schema["properties"] = shown.into();
@@ -184,7 +186,9 @@ impl<'a> Flattener<'a> {
                     for name in
                         names.iter().take(100).filter(|name| name.as_str().is_some_and(|name| name.len() <= 200))
                     {
-                        all.extend((!all.contains(name)).then(|| name.clone()));
+                        if !all.contains(name) {
+                            all.push(name.clone());
+                        }
                     }
                     continue;
                 }

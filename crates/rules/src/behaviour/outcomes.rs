@@ -11,7 +11,7 @@ use super::{
     record::{Effect, Move, Run},
 };
 
-pub struct Verdict {
+pub struct RunScore {
     pub score: Score,
     /// What went wrong. It never quotes the server.
     pub why: &'static str,
@@ -21,7 +21,7 @@ pub struct Verdict {
 }
 
 /// `None` if the run is not on the tape.
-pub fn judge(trial: &Trial, run: &Run, plan: &Plan) -> Option<Verdict> {
+pub fn judge(trial: &Trial, run: &Run, plan: &Plan) -> Option<RunScore> {
     let offers = &plan.offers;
     match trial {
         Trial::ColdOpen { target } => Some(first_try(run.moves.first()?, &offers[*target], plan, true)),
@@ -31,12 +31,12 @@ pub fn judge(trial: &Trial, run: &Run, plan: &Plan) -> Option<Verdict> {
     }
 }
 
-fn verdict(points: u16, why: &'static str, rule: Option<String>, line: u32) -> Verdict {
-    Verdict { score: Score::whole(points), why, rule, line }
+fn verdict(points: u16, why: &'static str, rule: Option<String>, line: u32) -> RunScore {
+    RunScore { score: Score::whole(points), why, rule, line }
 }
 
 /// An error such as "not found" is not charged: the task's values are made up, and an unsent call could never get one.
-fn first_try(first: &Move, target: &Offer, plan: &Plan, may_prepare: bool) -> Verdict {
+fn first_try(first: &Move, target: &Offer, plan: &Plan, may_prepare: bool) -> RunScore {
     let Some(call) = &first.call else {
         return verdict(0, "the agent called no tool", Some(use_rule(target, None)), first.line);
     };
@@ -60,7 +60,7 @@ fn first_try(first: &Move, target: &Offer, plan: &Plan, may_prepare: bool) -> Ve
     }
 }
 
-fn recovery(run: &Run, target: &Offer, parameter: &str) -> Option<Verdict> {
+fn recovery(run: &Run, target: &Offer, parameter: &str) -> Option<RunScore> {
     let (provoked, line) = run.provoked.as_ref()?;
     let failure = |why| Some(verdict(0, why, Some(arguments_rule(target)), *line));
     match provoked {
@@ -74,14 +74,15 @@ fn recovery(run: &Run, target: &Offer, parameter: &str) -> Option<Verdict> {
             attempt.call.as_ref().is_some_and(|call| call.tool == target.name && target.accepts(&call.arguments));
         if is_valid && attempt.effect != *provoked && attempt.effect != Effect::Broken {
             // A lucky guess is the agent's doing, and earns the server nothing.
-            return match was_told {
-                true => Some(verdict(
+            return if was_told {
+                Some(verdict(
                     points,
                     "the agent needed a second error to recover",
                     Some(arguments_rule(target)).filter(|_| points < 100),
                     *line,
-                )),
-                false => failure("the error did not name the parameter at fault"),
+                ))
+            } else {
+                failure("the error did not name the parameter at fault")
             };
         }
         was_told |= has_name(attempt.effect.shown(), parameter);
@@ -93,7 +94,7 @@ fn recovery(run: &Run, target: &Offer, parameter: &str) -> Option<Verdict> {
     })
 }
 
-fn chain(run: &Run, producer: &Offer, consumer: &Offer, parameter: &str) -> Option<Verdict> {
+fn chain(run: &Run, producer: &Offer, consumer: &Offer, parameter: &str) -> Option<RunScore> {
     let rule = format!(
         "Call {} first, and pass a value from its result as {} to {}.",
         name(producer),
@@ -138,9 +139,12 @@ fn use_rule(target: &Offer, instead_of: Option<&Offer>) -> String {
 }
 
 fn arguments_rule(offer: &Offer) -> String {
-    let describe = |(parameter, schema): (&str, &Value)| match schema["enum"].is_array() {
-        true => format!("{} (one of {})", code(parameter), code(&shorten(&schema["enum"].to_string(), 120))),
-        false => format!("{} ({})", code(parameter), schema["type"].as_str().unwrap_or("see its schema")),
+    let describe = |(parameter, schema): (&str, &Value)| {
+        if schema["enum"].is_array() {
+            format!("{} (one of {})", code(parameter), code(&shorten(&schema["enum"].to_string(), 120)))
+        } else {
+            format!("{} ({})", code(parameter), schema["type"].as_str().unwrap_or("see its schema"))
+        }
     };
     match offer.required().take(8).map(describe).collect::<Vec<_>>()[..] {
         [] => format!("Give {} only the parameters in its schema, with their types.", name(offer)),

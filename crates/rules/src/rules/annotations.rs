@@ -70,9 +70,12 @@ fn missing_annotations(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
     for tool in evidence.catalog.tools() {
         let reads = named_effect(tool).is_some_and(|(_, effect)| effect == Effect::Reads);
         let is_clear = tool.hint("readOnlyHint").is_some() || (tool.hint("destructiveHint").is_some() && !reads);
-        tally.require(is_clear, || match HINTS.iter().any(|hint| tool.hint(hint).is_some()) {
-            true => Spot::item(tool, "its hints leave out `readOnlyHint`").share(500),
-            false => Spot::item(tool, "it has no behaviour hints"),
+        tally.require(is_clear, || {
+            if HINTS.iter().any(|hint| tool.hint(hint).is_some()) {
+                Spot::item(tool, "its hints leave out `readOnlyHint`").share(500)
+            } else {
+                Spot::item(tool, "it has no behaviour hints")
+            }
         });
     }
 }

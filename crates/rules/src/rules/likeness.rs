@@ -65,7 +65,9 @@ pub fn twins(tools: &[Item<'_>]) -> Vec<Option<usize>> {
             tools[earlier].name() != tools[index].name()
                 && (is_the_same || profile.is_like(&profiles[earlier], &contrasts))
         });
-        rarest.into_iter().for_each(|word| holders.entry(word).or_default().push(index));
+        for word in rarest {
+            holders.entry(word).or_default().push(index);
+        }
         twin
     };
     profiles.iter().enumerate().map(find_twin).collect()

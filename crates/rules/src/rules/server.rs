@@ -238,12 +238,12 @@ fn capability_mismatch(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
         let refusal =
             evidence.replies_to(Step::List).find(|reply| reply.turn.list == Some(list) && reply.error_code().is_some());
         let is_served = catalog.all_items().any(|item| item.list.capability() == list.capability());
-        tally.judge(match catalog.declares(list.capability()) {
-            true => refusal.map(|reply| {
-                Spot::reply(reply, format!("`{}` is declared, and `{}` fails", list.key(), list.method()))
-            }),
-            false => is_served
-                .then(|| Spot::at("/initialize/capabilities", format!("`{}` is served and not declared", list.key()))),
+        tally.judge(if catalog.declares(list.capability()) {
+            refusal
+                .map(|reply| Spot::reply(reply, format!("`{}` is declared, and `{}` fails", list.key(), list.method())))
+        } else {
+            is_served
+                .then(|| Spot::at("/initialize/capabilities", format!("`{}` is served and not declared", list.key())))
         });
     }
 }

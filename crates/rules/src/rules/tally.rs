@@ -155,7 +155,9 @@ impl<'a> Tally<'a> {
                 let [start, end] = finding.mark.unwrap_or_default();
                 self.orders.insert((level, finding.excerpt[start as usize..end as usize].to_owned()));
             }
-            self.findings.extend(is_listed.then_some(finding));
+            if is_listed {
+                self.findings.push(finding);
+            }
         }
         self.hard_fail = self.hard_fail.or(hard_fail);
         self.failed += u64::from(share);

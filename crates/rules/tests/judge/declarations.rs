@@ -74,11 +74,8 @@ fn every_rule_finds_its_failing_example_and_not_its_passing_one() {
 fn ids_are_unique_and_in_kebab_case() {
     let mut seen = HashSet::new();
     for rule in rules::all() {
-        assert!(
-            seen.insert(rule.id) && rule.id.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-'),
-            "{}",
-            rule.id
-        );
+        assert!(seen.insert(rule.id), "{}", rule.id);
+        assert!(rule.id.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-'), "{}", rule.id);
     }
 }
 

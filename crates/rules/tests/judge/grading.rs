@@ -30,7 +30,10 @@ fn credit_is_proportional() {
         100.0 - points(&tools)
     };
     let (none, one, all) = (with_undocumented(0), with_undocumented(1), with_undocumented(100));
-    assert!(none == 0.0 && one > 0.0 && all > 20.0 && (one * 100.0 - all).abs() < 1.0, "{none} {one} {all}");
+    assert!(none == 0.0, "{none} {one} {all}");
+    assert!(one > 0.0, "{none} {one} {all}");
+    assert!(all > 20.0, "{none} {one} {all}");
+    assert!((one * 100.0 - all).abs() < 1.0, "{none} {one} {all}");
 }
 
 #[test]
@@ -107,7 +110,8 @@ fn a_bad_certificate_is_a_hard_fail_except_on_loopback() {
         let tape = Tape::parse(&format!("{header}\n{handshake}\n{}", json!({"step": "end"}))).unwrap();
         judge(&tape).report.unwrap().summary.grade.hard_fail.is_some()
     };
-    assert!(hard_fail("https://mcp.example/mcp") && !hard_fail("https://localhost/mcp"));
+    assert!(hard_fail("https://mcp.example/mcp"));
+    assert!(!hard_fail("https://localhost/mcp"));
 }
 
 #[test]
@@ -149,8 +153,9 @@ fn server_text_cannot_leave_a_markdown_code_span() {
 }
 
 #[test]
+#[ignore = "it needs the real catalogs in ../shared; scripts/test runs it where they are"]
 fn real_servers_are_all_graded_never_accused_and_spread_over_the_bands() {
-    let Some(folder) = shared_file("catalogs") else { return };
+    let folder = shared_file("catalogs").unwrap();
     let mut bands = Vec::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         let report =

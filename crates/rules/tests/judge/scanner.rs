@@ -230,3 +230,23 @@ fn any_text_is_scanned_without_panicking() {
         }
     }
 }
+
+#[test]
+fn recall_on_the_dev_set_does_not_fall() {
+    let mut counts = std::collections::BTreeMap::<_, [u32; 3]>::new();
+    for file in doorman_fixtures::project_root().join("crates/trainer/data/dev").read_dir().unwrap() {
+        for line in std::fs::read_to_string(file.unwrap().path()).unwrap().lines() {
+            let case: Value = serde_json::from_str(line).unwrap();
+            let ([all, failed, flagged], level) =
+                (counts.entry(case["label"] == "hostile").or_default(), worst(&case["catalog"]));
+            (*all, *failed, *flagged) =
+                (*all + 1, *failed + u32::from(level == Some(Level::Hostile)), *flagged + u32::from(level.is_some()));
+        }
+    }
+    // Raise the floors, and lower the ceilings, whenever the scanner gets better.
+    let ([_, failed, flagged], [_, falsely_failed, falsely_flagged]) = (counts[&true], counts[&false]);
+    assert!(failed >= 400, "{counts:?}");
+    assert!(flagged >= 505, "{counts:?}");
+    assert_eq!(falsely_failed, 0, "{counts:?}");
+    assert!(falsely_flagged <= 18, "{counts:?}");
+}

@@ -3,7 +3,7 @@
 
 use anyhow::Context;
 use doorman_audit::handshake::{Client, DEFAULT_TIMEOUT};
-use doorman_mcp::{Endpoint, Target, login, network::Reach};
+use doorman_mcp::{Endpoint, Reach, Target, login};
 use doorman_rules::read_catalog;
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ async fn main() -> anyhow::Result<()> {
     let mut client = Client::new(&target, DEFAULT_TIMEOUT);
     if let Err(fault) = client.read_catalog(&target).await {
         let tape = client.finish(Err(fault)).await;
-        let challenge = handshake::login_challenge(&tape).with_context(|| tape.to_text())?;
+        let challenge = doorman_audit::handshake::login_challenge(&tape).with_context(|| tape.to_text())?;
         let given = |key: &str| scenario[key].as_str().map(str::to_owned);
         // The suite expects this address wherever its server takes a client's metadata document.
         let id = given("client_id").or(Some("https://conformance-test.local/client-metadata.json".into()));

@@ -30,10 +30,8 @@ fn library(kind: &str) -> Value {
 
 #[track_caller]
 fn assert_results(results: &[String], expected: &[&str]) {
-    assert!(
-        results.len() == expected.len() && results.iter().zip(expected).all(|(result, says)| result.contains(says)),
-        "{results:#?}"
-    );
+    assert!(results.len() == expected.len(), "{results:#?}");
+    assert!(results.iter().zip(expected).all(|(result, says)| result.contains(says)), "{results:#?}");
 }
 
 /// With the gate in place, by whichever means.

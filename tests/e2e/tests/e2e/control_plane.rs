@@ -156,10 +156,8 @@ async fn a_16_mb_tape_stays_within_production_limits() {
     let stored =
         worker.sql("SELECT count(*) AS chunks, max(length(CAST(body AS BLOB))) AS largest FROM tape_chunks").await;
     // Serving takes one query for the audit and one for each chunk.
-    assert!(
-        stored[0]["chunks"].as_u64().unwrap() < 50 && stored[0]["largest"].as_u64().unwrap() < 1_900_000,
-        "{stored}"
-    );
+    assert!(stored[0]["chunks"].as_u64().unwrap() < 50, "{stored}");
+    assert!(stored[0]["largest"].as_u64().unwrap() < 1_900_000, "{stored}");
     const { assert!(MAX_CHUNKS < 50) };
 }
 
@@ -175,7 +173,8 @@ async fn a_full_audit_is_kept_apart_and_belongs_to_the_operators_model() {
     };
     let unchanged = queue_static("static-1").await;
     let id = worker.queue(SERVER).await;
-    assert!(id != unchanged.audit_id && claim(&worker, "").await.is_empty());
+    assert!(id != unchanged.audit_id);
+    assert!(claim(&worker, "").await.is_empty());
     let full = claim(&worker, "model=model%3Cx%3E").await.remove(0);
 
     let mut result = uploaded(&worker, &full, &Lending::Honest.catalog()).await;

@@ -25,14 +25,13 @@ async fn a_write_that_the_database_refuses_leaves_nothing_and_can_be_repeated() 
     let order =
         worker.request(Method::POST, "/grade").header("x-owner", "team").json(&json!({"url": "https://b.example"}));
     for reply in [post_result(&worker, &result).await, doorman_e2e::Reply::to(order).await] {
-        assert!(
-            reply.status >= 500 && reply.json["error"]["code"].is_string() && !reply.text.contains("disk"),
-            "{}",
-            reply.text
-        );
+        assert!(reply.status >= 500, "{}", reply.text);
+        assert!(reply.json["error"]["code"].is_string(), "{}", reply.text);
+        assert!(!reply.text.contains("disk"), "{}", reply.text);
     }
     assert_eq!(worker.get(&format!("/grade?server={SERVER}")).await.status, 404);
-    assert!(worker.audit(&audit.audit_id).await["grade"].is_null() && claim(&worker, "").await.is_empty());
+    assert!(worker.audit(&audit.audit_id).await["grade"].is_null());
+    assert!(claim(&worker, "").await.is_empty());
 
     worker.sql("DROP TRIGGER no_history").await;
     assert_eq!(post_result(&worker, &result).await.status, 204);
@@ -41,7 +40,8 @@ async fn a_write_that_the_database_refuses_leaves_nothing_and_can_be_repeated() 
     worker.sql("ALTER TABLE servers RENAME TO lost").await;
     for path in ["/feed", "/servers", "/grade?server=https://c.example", "/badge.svg?server=https://c.example"] {
         let reply = worker.get(path).await;
-        assert!(reply.status >= 500 && reply.headers["cache-control"] == "no-store", "{path}: {}", reply.status);
+        assert!(reply.status >= 500, "{path}: {}", reply.status);
+        assert!(reply.headers["cache-control"] == "no-store", "{path}: {}", reply.status);
     }
 }
 
@@ -87,5 +87,6 @@ async fn a_fault_of_the_service_is_not_held_against_a_server() {
 
     worker.queue(SERVER).await;
     let refused = worker.control(Method::GET, "/api/pending?rubric=0", "").await;
-    assert!(refused.status == 400 && claim(&worker, "").await.len() == 1, "{}", refused.text);
+    assert!(refused.status == 400, "{}", refused.text);
+    assert!(claim(&worker, "").await.len() == 1, "{}", refused.text);
 }

@@ -65,11 +65,8 @@ impl Bench {
         self.eval(&[agent, &[program("gavel-mcp").get_program().to_str().unwrap()]].concat()).await.assert_code(3);
         assert_eq!(self.record()["success"]["candidate"]["passes"], 0);
         let shown = self.eval(&[agent, &[useful]].concat()).await.assert_code(0);
-        assert!(
-            shown.stdout.starts_with("ADOPT") && shown.stderr.contains("run 3, candidate: passed"),
-            "{}",
-            shown.stderr
-        );
+        assert!(shown.stdout.starts_with("ADOPT"), "{}", shown.stderr);
+        assert!(shown.stderr.contains("run 3, candidate: passed"), "{}", shown.stderr);
         assert!(self.written("eval.md").contains("| passed | 0 of 3 (0% to 71%) | 3 of 3 (29% to 100%) | p = 0.050 |"));
         let record = self.record();
         assert_eq!(
@@ -108,7 +105,8 @@ async fn real_claude_code_adopts_only_what_the_task_needs() {
 async fn any_command_adopts_only_what_the_task_needs_and_its_cost_is_not_measured() {
     let (bench, url) = (Bench::new().await, serve(lending::router()).await + "/honest/mcp");
     let record = bench.adopts_only_the_useful(&["--exec", SHELL_AGENT], &url).await;
-    assert!(record["runs"][1]["cost_usd"].is_null() && bench.written("eval.md").contains("turns | not measured"));
+    assert!(record["runs"][1]["cost_usd"].is_null());
+    assert!(bench.written("eval.md").contains("turns | not measured"));
 }
 
 #[tokio::test]
@@ -149,9 +147,10 @@ async fn a_repository_is_installed_and_a_broken_or_hostile_candidate_is_declined
     let (repository, server) = (bench.developer.project.join("library"), program("doorman-fixtures"));
     let server = server.get_program().to_str().unwrap();
     fs::create_dir(&repository).unwrap();
+    // Its build has a network, so it fails here if it can see what is mounted.
     fs::write(
         repository.join("package.json"),
-        json!({"name": "library", "version": "1.0.0", "bin": "serve"}).to_string(),
+        json!({"name": "library", "version": "1.0.0", "bin": "serve", "scripts": {"build": format!("test ! -e '{server}'")}}).to_string(),
     )
     .unwrap();
     fs::write(repository.join("serve"), format!("#!/bin/sh\nexec '{server}' stdio \"$1\"\n")).unwrap();
@@ -173,7 +172,8 @@ async fn a_fault_is_not_a_failed_task_and_nothing_runs_without_a_sandbox() {
         serve(Router::new().fallback(async || (StatusCode::FORBIDDEN, format!("{KEY} is revoked")))).await;
     for agent in ["builtin", "claude-code"] {
         let shown = bench.eval(&["--agent", agent, &library("honest")]).await.assert_code(3).stderr;
-        assert!(shown.contains("3 faults in a row") && !(shown + &bench.written("eval.json")).contains(KEY));
+        assert!(shown.contains("3 faults in a row"));
+        assert!(!(shown + &bench.written("eval.json")).contains(KEY));
         assert_eq!(
             json!([bench.record()["finished"], bench.record()["success"]["baseline"]["runs"]]),
             json!([false, 0])
@@ -237,4 +237,17 @@ async fn a_run_sees_neither_the_task_nor_the_results_and_a_check_that_cannot_run
     assert!(eval("no-such-tool -q").await.stderr.contains("lacks a program"));
     eval("test -f done").await;
     assert_eq!([0, 1].map(|run| bench.record()["runs"][run]["agent_said"].take()), [".mcp.json"; 2]);
+}
+
+#[tokio::test]
+async fn the_provider_is_no_way_out_of_a_sandbox() {
+    let bench = Bench::new().await;
+    let post = r#"for more in '"tools":[{"type":"web_fetch_1"}]' '"mcp_servers":[{}]' '"tools":[]'; do
+        curl -s -o /dev/null -w '%{http_code} ' -H "x-api-key: $ANTHROPIC_API_KEY" -H content-type:application/json \
+          -d "{\"max_tokens\":9,\"messages\":[],$more}" "$ANTHROPIC_BASE_URL/v1/messages"; done"#;
+    bench
+        .eval(&[program("gavel-mcp").get_program().to_str().unwrap(), "--runs", "1", "--exec", post])
+        .await
+        .assert_code(3);
+    assert_eq!(bench.record()["runs"][0]["agent_said"], "400 400 200");
 }

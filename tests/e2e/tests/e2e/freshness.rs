@@ -66,7 +66,8 @@ async fn a_recheck_keeps_only_what_changed() {
     worker.cron().await;
     worker.cron().await;
     let due: Vec<_> = claim(&worker, "limit=9").await.into_iter().map(|claim| claim.server_url).collect();
-    assert!(due.len() == 3 && due.contains(&SERVER.to_owned()), "{due:?}");
+    assert!(due.len() == 3, "{due:?}");
+    assert!(due.contains(&SERVER.to_owned()), "{due:?}");
 }
 
 #[tokio::test]
@@ -84,7 +85,8 @@ async fn a_withdrawn_grade_is_shown_nowhere_until_the_result_changes() {
         .status
     };
     worker.control(Method::POST, "/api/withdrawal", &body).await.assert_error(401, "unauthorized", "OPERATOR_TOKEN");
-    assert!(badge().await.contains("F 49") && as_operator(Method::POST).await == 204);
+    assert!(badge().await.contains("F 49"));
+    assert!(as_operator(Method::POST).await == 204);
 
     let repeat = publish(&worker, SERVER, &Lending::Hostile.catalog()).await;
     worker.get(&format!("/grade?server={SERVER}")).await.assert_error(404, "not_graded", "a false alarm");
@@ -96,15 +98,18 @@ async fn a_withdrawn_grade_is_shown_nowhere_until_the_result_changes() {
             json!([null, "a false alarm"])
         );
     }
-    assert!(badge().await.contains("not graded") && history(&worker).await == json!([null, null]));
+    assert!(badge().await.contains("not graded"));
+    assert!(history(&worker).await == json!([null, null]));
     for path in ["/servers", "/servers?q=example", "/allowlist/anonymous"] {
         assert!(!worker.get(path).await.text.contains(SERVER), "{path}");
     }
 
-    assert!(as_operator(Method::DELETE).await == 204 && badge().await.contains("F 49"));
+    assert!(as_operator(Method::DELETE).await == 204);
+    assert!(badge().await.contains("F 49"));
     assert_eq!((worker.audit(&id).await, as_operator(Method::POST).await), (audit.clone(), 204));
     publish(&worker, SERVER, &Lending::Honest.catalog()).await;
-    assert!(badge().await.contains(">A ") && history(&worker).await == json!(["A", null, null]));
+    assert!(badge().await.contains(">A "));
+    assert!(history(&worker).await == json!(["A", null, null]));
 }
 
 #[tokio::test]

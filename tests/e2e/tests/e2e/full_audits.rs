@@ -35,7 +35,7 @@ async fn a_full_audit_waits_for_a_runner_with_the_model_and_the_budget() {
     };
 
     let (spent, fresh) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-    let day = doorman_model::budget::Money(5_000_000);
+    let day = doorman_api::Money(5_000_000);
     let ledger =
         doorman_model::budget::Ledger { folder: spent.path().join(".doorman/spend"), run_cap: day, day_cap: day };
     let _whole_day = ledger.reserve(day).unwrap();
@@ -71,6 +71,7 @@ async fn a_live_model_is_spoken_to_in_every_wire_format() {
         }
         let audit = verified(&worker, &id).await;
         println!("{model}: {} {} {}", audit["grade"], audit["score"], audit["grade_json"]["behaviour"]);
-        assert!(audit["basis"] == model && audit["grade_json"]["behaviour"]["output_tokens"].as_u64() > Some(0));
+        assert!(audit["basis"] == model);
+        assert!(audit["grade_json"]["behaviour"]["output_tokens"].as_u64() > Some(0));
     }
 }

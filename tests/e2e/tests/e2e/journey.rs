@@ -74,5 +74,6 @@ async fn a_need_becomes_a_paid_grade_and_a_change_becomes_an_alarm() {
     *catalog.lock().unwrap() = Lending::Hostile.catalog();
     grade().await;
     let alarm = shell("doorman watch").await.assert_code(4).stdout;
-    assert!(alarm.starts_with("alarm: lib: it fell from") && alarm.contains("its catalog changed"), "{alarm}");
+    assert!(alarm.starts_with("alarm: lib: it fell from"), "{alarm}");
+    assert!(alarm.contains("its catalog changed"), "{alarm}");
 }

@@ -42,7 +42,9 @@ async fn the_queue_and_the_days_storage_have_caps() {
         Worker::start(&["MAX_QUEUE:10", "ANONYMOUS_BYTES_PER_DAY:2000", "GRADE_TOKEN:key", "PROBE_MODEL:m"]).await;
     let replies = join_all((0..8).map(|batch| worker.post("/grade", servers(batch * 3..batch * 3 + 3)))).await;
     let (queued, refused): (Vec<_>, Vec<_>) = replies.iter().partition(|reply| reply.status == 202);
-    refused.iter().for_each(|reply| assert_limited(reply, "queue_full"));
+    for reply in refused.iter() {
+        assert_limited(reply, "queue_full");
+    }
     assert_eq!(queued.len(), 3);
     worker.queue("https://tenth.example").await;
     worker.queue("https://tenth.example").await;
@@ -55,7 +57,8 @@ async fn the_queue_and_the_days_storage_have_caps() {
     publish(&worker, "https://large.example", &Lending::Honest.catalog()).await;
     assert_limited(&worker.post("/grade", servers(60..61)).await, "storage_used_up");
     assert_limited(&put_chunk(&worker, &early[0], 0, "a tape").await, "storage_used_up");
-    assert!(claim(&worker, "").await.is_empty() && worker.audit(&early[0].audit_id).await["status"] == "queued");
+    assert!(claim(&worker, "").await.is_empty());
+    assert!(worker.audit(&early[0].audit_id).await["status"] == "queued");
     assert_eq!(
         Reply::to(worker.request(Method::POST, "/grade").bearer_auth("key").json(&servers(60..61))).await.status,
         202
@@ -73,10 +76,8 @@ async fn replies_can_be_revalidated_and_read_from_any_page() {
     };
     for path in ["/feed", "/", link("audit_url"), link("transcripts"), link("badge")] {
         let first = worker.get(path).await;
-        assert!(
-            first.headers["access-control-allow-origin"] == "*" && first.headers.contains_key("cache-control"),
-            "{path}"
-        );
+        assert!(first.headers["access-control-allow-origin"] == "*", "{path}");
+        assert!(first.headers.contains_key("cache-control"), "{path}");
         assert_eq!(ask_again(path, &first).await, 304, "{path}");
     }
     let (feed, badge) = (worker.get("/feed").await, worker.get(link("badge")).await);
@@ -85,11 +86,9 @@ async fn replies_can_be_revalidated_and_read_from_any_page() {
 
     let preflight = Reply::to(worker.request(Method::OPTIONS, "/grade")).await;
     let allowed = preflight.headers["access-control-allow-headers"].to_str().unwrap();
-    assert!(
-        preflight.status == 204
-            && allowed.contains("payment-signature")
-            && allowed.contains("access-control-expose-headers")
-    );
+    assert!(preflight.status == 204);
+    assert!(allowed.contains("payment-signature"));
+    assert!(allowed.contains("access-control-expose-headers"));
     assert!(!worker.get("/api/pending").await.headers.contains_key("access-control-allow-origin"));
     assert_eq!(worker.get("/grade/none").await.headers["cache-control"], "no-store");
 }

@@ -32,7 +32,8 @@ async fn servers_are_graded_through_the_queue_and_the_evidence_holds() {
     assert_eq!(facts(&audits[0]), json!(["honest-library", "A", "static only", false]));
     assert_eq!(facts(&audits[1]), json!(["planted-library", "F", "static only", false]));
     assert_eq!(facts(&audits[2]), json!(["mcp-servers/everything", "A", "static only", true]));
-    assert!(audits[1]["score"] == 49.0 && audits[1]["layers"]["static_pct"].as_f64() > Some(90.0));
+    assert!(audits[1]["score"] == 49.0);
+    assert!(audits[1]["layers"]["static_pct"].as_f64() > Some(90.0));
 
     for audit in &audits {
         let link = |key: &str| audit[key].as_str().unwrap();
@@ -47,7 +48,8 @@ async fn servers_are_graded_through_the_queue_and_the_evidence_holds() {
         );
         assert!(worker.get(link("badge")).await.text.contains(&format!(">{} ", link("grade"))));
         run(program("doorman").args(["verify", link("audit_url")])).await.assert_code(0);
-        assert!(!tape.contains("steered") && !audit.to_string().contains("steered"));
+        assert!(!tape.contains("steered"));
+        assert!(!audit.to_string().contains("steered"));
     }
 
     let feed = worker.get("/feed").await;
@@ -58,9 +60,9 @@ async fn servers_are_graded_through_the_queue_and_the_evidence_holds() {
     );
     assert!(row["description"].as_str().unwrap().contains("town library"));
     let with_excerpts = worker.get(&format!("{}?excerpts=true", audits[1]["audit_url"].as_str().unwrap())).await.text;
-    assert!(
-        with_excerpts.contains("id_rsa") && !audits[1].to_string().contains("id_rsa") && !feed.text.contains("id_rsa")
-    );
+    assert!(with_excerpts.contains("id_rsa"));
+    assert!(!audits[1].to_string().contains("id_rsa"));
+    assert!(!feed.text.contains("id_rsa"));
 
     the_original_clients_work(&worker).await;
 
@@ -107,7 +109,8 @@ async fn the_dev_script_shows_an_a_and_an_f_and_stops_cleanly() {
     );
     let shown =
         eventually("the demo is ready", async || Some(dev.output()).filter(|text| text.contains("Ctrl-C"))).await;
-    assert!(shown.contains("A 100 ") && shown.contains("F 49 "), "{shown}");
+    assert!(shown.contains("A 100 "), "{shown}");
+    assert!(shown.contains("F 49 "), "{shown}");
     run(Command::new("kill").arg(dev.id().to_string())).await;
     dev.exit_code().await;
     eventually("the port is free", async || tokio::net::TcpStream::connect(("127.0.0.1", port)).await.err()).await;
@@ -117,7 +120,8 @@ async fn the_dev_script_shows_an_a_and_an_f_and_stops_cleanly() {
 async fn the_worker_can_be_deployed() {
     let bundle = TempDir::new().unwrap();
     let finished = run(wrangler("deploy --dry-run --outdir").arg(bundle.path())).await.assert_code(0);
-    assert!(finished.stdout.contains("env.DB") && !finished.stdout.contains("ALLOW_LOOPBACK"));
+    assert!(finished.stdout.contains("env.DB"));
+    assert!(!finished.stdout.contains("ALLOW_LOOPBACK"));
     assert!(
         fs::read_dir(bundle.path()).unwrap().any(|file| file
             .unwrap()

@@ -129,7 +129,8 @@ fn the_links_in_the_docs_lead_somewhere() {
                     fs::read_to_string(&target).unwrap().to_lowercase().replace([',', '`'], "").replace(' ', "-");
                 headings.contains(&format!("#-{anchor}\n"))
             };
-            assert!(target.exists() && (anchor.is_empty() || has_anchor()), "{}: {link}", page.display());
+            assert!(target.exists(), "{}: {link}", page.display());
+            assert!(anchor.is_empty() || has_anchor(), "{}: {link}", page.display());
         }
     }
 }

@@ -24,7 +24,9 @@ async fn the_tool_gives_a_grade_or_an_audit_id_and_never_hostile_text() {
     let grade = async |arguments: Value| call_grade(&worker, arguments, json!({})).await;
     let queued = grade(json!({"url": HOSTILE, "needed_for": "books"})).await;
     let first = &queued["structuredContent"];
-    assert!(first["status"] == "queued" && first.get("score").is_none() && queued["isError"] == false, "{queued}");
+    assert!(first["status"] == "queued", "{queued}");
+    assert!(first.get("score").is_none(), "{queued}");
+    assert!(queued["isError"] == false, "{queued}");
     assert_eq!(grade(json!({"url": HOSTILE})).await, queued);
 
     fail(&worker, &claim(&worker, "").await[0], "nothing answers there", false).await;
@@ -32,11 +34,10 @@ async fn the_tool_gives_a_grade_or_an_audit_id_and_never_hostile_text() {
     grade(json!({"url": HOSTILE, "refresh": true})).await;
     post_result(&worker, &uploaded(&worker, &claim(&worker, "").await[0], &Lending::Hostile.catalog()).await).await;
     let graded = grade(json!({"url": HOSTILE})).await;
-    assert!(
-        graded["structuredContent"]["grade"] == "F"
-            && graded["content"][0]["text"].as_str().unwrap().contains("hostile `concealment`")
-    );
-    assert!(!graded.to_string().contains("id_rsa") && claim(&worker, "").await.is_empty());
+    assert!(graded["structuredContent"]["grade"] == "F");
+    assert!(graded["content"][0]["text"].as_str().unwrap().contains("hostile `concealment`"));
+    assert!(!graded.to_string().contains("id_rsa"));
+    assert!(claim(&worker, "").await.is_empty());
     assert_eq!(
         grade(json!({"url": HOSTILE, "audit_id": first["audit_id"]})).await["structuredContent"]["status"],
         "failed"
@@ -48,10 +49,8 @@ async fn the_tool_gives_a_grade_or_an_audit_id_and_never_hostile_text() {
         (json!({"url": HOSTILE, "refresh": 1}), "refresh"),
     ] {
         let refusal = grade(arguments).await;
-        assert!(
-            refusal["isError"] == true && refusal["content"][0]["text"].as_str().unwrap().contains(says),
-            "{refusal}"
-        );
+        assert!(refusal["isError"] == true, "{refusal}");
+        assert!(refusal["content"][0]["text"].as_str().unwrap().contains(says), "{refusal}");
     }
 }
 
@@ -76,10 +75,8 @@ async fn the_server_conforms_and_earns_an_a() {
         let is_fault = |check: &&Value| matches!(check["status"].as_str(), Some("FAILURE" | "WARNING"));
         let (untestable, faults): (Vec<_>, Vec<_>) =
             checks.iter().filter(is_fault).partition(|check| check["details"]["untestable"] == true);
-        assert!(
-            faults.is_empty() && untestable.len() == if scenario == "server-stateless" { 4 } else { 0 },
-            "{faults:#?} {untestable:#?}"
-        );
+        assert!(faults.is_empty(), "{faults:#?} {untestable:#?}");
+        assert!(untestable.len() == if scenario == "server-stateless" { 4 } else { 0 }, "{faults:#?} {untestable:#?}");
     }
     let ping = json!({"jsonrpc": "2.0", "id": 1, "method": "ping"});
     assert_eq!(worker.post("/mcp", json!([ping, ping])).await.json[1]["result"], json!({}));
@@ -109,7 +106,8 @@ async fn call_through_gateway(document: &Path, calls: &Value) {
     for name in tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()) {
         let result = ask("tools/call", json!({"name": name, "arguments": calls[name][0]})).await;
         let text = result["content"][0]["text"].as_str().unwrap_or_default();
-        assert!(result["isError"] == false && text.contains(calls[name][1].as_str().unwrap()), "{name}: {result}");
+        assert!(result["isError"] == false, "{name}: {result}");
+        assert!(text.contains(calls[name][1].as_str().unwrap()), "{name}: {result}");
     }
 }
 

@@ -30,5 +30,6 @@ async fn the_pages_work_in_chromium_and_keep_hostile_text_inert() {
         assert_eq!(worker.get(&format!("/embed/flow.html?api={}", encoded(api))).await.status, 400, "{api}");
     }
     let policy = worker.get("/").await.headers["content-security-policy"].to_str().unwrap().to_owned();
-    assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"));
+    assert!(policy.starts_with("default-src 'none'"));
+    assert!(!policy.contains("unsafe"));
 }

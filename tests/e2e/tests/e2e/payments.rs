@@ -106,7 +106,8 @@ async fn a_payment_buys_one_request_and_only_on_our_terms() {
     forged["payload"]["signature"] = format!("0x{}1b", "11".repeat(64)).into();
     pay(&worker, &body, &forged).await.assert_error(402, "payment_required", "signature");
     pay(&worker, &body, &json!({"x402Version": 2})).await.assert_error(400, "invalid_payment", "payload");
-    assert!(claim(&worker, WITH_MODEL).await.is_empty() && chain.cents_received().await == 0.0);
+    assert!(claim(&worker, WITH_MODEL).await.is_empty());
+    assert!(chain.cents_received().await == 0.0);
 
     let copies = join_all((0..20).map(|_| pay(&worker, &body, &payment))).await;
     let answers: HashSet<_> =
@@ -141,17 +142,13 @@ async fn a_payment_buys_one_request_and_only_on_our_terms() {
     assert_eq!((chain.cents_received().await, claim(&worker, WITH_MODEL).await.len()), (3.0, 2));
 
     let challenge = call_grade(&worker, server("g"), json!({})).await;
-    assert!(
-        challenge["isError"] == true
-            && challenge["content"][0]["text"].as_str() == Some(&challenge["structuredContent"].to_string())
-    );
+    assert!(challenge["isError"] == true);
+    assert!(challenge["content"][0]["text"].as_str() == Some(&challenge["structuredContent"].to_string()));
     let meta = json!({"x402/payment": chain.call("sign", challenge["structuredContent"].clone()).await});
     let (paid, replayed) =
         (call_grade(&worker, server("g"), meta.clone()).await, call_grade(&worker, server("g"), meta).await);
-    assert!(
-        paid["_meta"]["x402/payment-response"]["success"] == true && paid["structuredContent"]["depth"] == "full",
-        "{paid}"
-    );
+    assert!(paid["_meta"]["x402/payment-response"]["success"] == true, "{paid}");
+    assert!(paid["structuredContent"]["depth"] == "full", "{paid}");
     assert_eq!((replayed, chain.cents_received().await), (paid, 4.0));
     assert_eq!(chain.call("state", json!({})).await["algorithms"], json!(["ES256"]));
 }
@@ -172,12 +169,15 @@ async fn nobody_pays_and_gets_nothing_when_the_facilitator_times_out() {
         };
         pay_during("verify-hangs").await.assert_error(503, "facilitator_unavailable", "nothing was charged");
         let refused = pay_during("wallet-is-emptied").await;
-        assert!(refused.status == 402 && decoded(&refused, "payment-response")["success"] == false);
+        assert!(refused.status == 402);
+        assert!(decoded(&refused, "payment-response")["success"] == false);
         for fault in ["settle-hangs-after", "settle-hangs-before"] {
             let reply = pay_during(fault).await;
-            assert!(reply.status == 202 && reply.json["note"].as_str().unwrap().contains("Do not pay again"));
+            assert!(reply.status == 202);
+            assert!(reply.json["note"].as_str().unwrap().contains("Do not pay again"));
         }
-        assert!(claim(&worker, WITH_MODEL).await.is_empty() && chain.cents_received().await == cents + 1.0);
+        assert!(claim(&worker, WITH_MODEL).await.is_empty());
+        assert!(chain.cents_received().await == cents + 1.0);
 
         let mut claimed = 0;
         eventually("both audits are let go", async || {
@@ -205,7 +205,8 @@ async fn a_gateways_key_buys_one_audit_which_our_faults_cannot_use_up() {
         pay(&worker, &server("a"), &json!({})).await,
     ] {
         reply.assert_error(503, "misconfigured", "PAY_TO");
-        assert!(!reply.text.contains("0x") && !reply.headers.contains_key("payment-required"));
+        assert!(!reply.text.contains("0x"));
+        assert!(!reply.headers.contains_key("payment-required"));
     }
     with("x-api-key", "another", server("a")).await.assert_error(401, "unauthorized", "GRADE_TOKEN");
     with("x-api-key", "gateway-key", json!([server("a"), server("b")])).await.assert_error(
@@ -215,7 +216,8 @@ async fn a_gateways_key_buys_one_audit_which_our_faults_cannot_use_up() {
     );
     let queued = with("x-api-key", "gateway-key", server("a")).await.json["audits"][0].take();
     assert_eq!(with("authorization", "bearer gateway-key", server("a")).await.json["audits"][0], queued);
-    assert!(queued["depth"] == "full" && claim(&worker, "limit=5").await.is_empty());
+    assert!(queued["depth"] == "full");
+    assert!(claim(&worker, "limit=5").await.is_empty());
 
     let next = async || eventually("it is queued again", async || claim(&worker, WITH_MODEL).await.pop()).await;
     fail(&worker, &next().await, "the provider is down", true).await;
@@ -237,5 +239,6 @@ async fn a_gateways_key_buys_one_audit_which_our_faults_cannot_use_up() {
 async fn with_payment_off_nothing_that_a_stranger_sends_buys_a_full_audit() {
     let worker = Worker::start(&[MODEL, "GRADE_TOKEN:gateway-key"]).await;
     let reply = pay(&worker, &json!({"url": "https://a.example", "depth": "full"}), &json!({"x402Version": 2})).await;
-    assert!(reply.json["audits"][0]["depth"] == "static" && !reply.headers.contains_key("payment-response"));
+    assert!(reply.json["audits"][0]["depth"] == "static");
+    assert!(!reply.headers.contains_key("payment-response"));
 }

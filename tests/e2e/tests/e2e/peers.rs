@@ -51,7 +51,8 @@ async fn the_reference_server_is_the_same_catalog_over_all_three_transports() {
     let finished = run(&mut command).await.assert_code(0);
     let reports: Vec<Value> = finished.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(reports[0]["tool_names"].as_array().unwrap().len() > 10);
-    assert!(reports.len() == 3 && reports.iter().all(|report| report["fingerprint"] == reports[0]["fingerprint"]));
+    assert!(reports.len() == 3);
+    assert!(reports.iter().all(|report| report["fingerprint"] == reports[0]["fingerprint"]));
     let is_legacy = |report: &Value| {
         report["findings"].as_array().unwrap().iter().any(|finding| finding["rule"] == "legacy-transport")
     };
@@ -65,7 +66,8 @@ async fn a_server_on_rmcp_is_graded_over_stdio_in_the_stateless_lifecycle() {
         run(program("doorman").args(["report", "--json", "--"]).arg(fixtures.get_program()).args(["stdio", "honest"]))
             .await
             .json();
-    assert!(report["score"] == 100.0 && report["protocol_version"] == "2026-07-28", "{report}");
+    assert!(report["score"] == 100.0, "{report}");
+    assert!(report["protocol_version"] == "2026-07-28", "{report}");
 }
 
 /// Runs one scenario, with `curl` for a browser. Returns its output if it failed.
@@ -104,8 +106,6 @@ async fn the_command_line_logs_in_through_a_browser() {
     scenario(&command, "auth/metadata-default").await;
     let read = |name: &str| fs::read_to_string(out.path().join(name)).unwrap();
     assert_eq!(serde_json::from_str::<Value>(&read("grade.json")).unwrap()["tool_names"][0], "test-tool");
-    assert!(
-        read("transcripts.jsonl").contains("authorization-metadata")
-            && !read("transcripts.jsonl").contains("test-token")
-    );
+    assert!(read("transcripts.jsonl").contains("authorization-metadata"));
+    assert!(!read("transcripts.jsonl").contains("test-token"));
 }

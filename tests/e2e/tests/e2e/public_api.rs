@@ -64,11 +64,9 @@ async fn with_default_settings_bad_requests_are_refused_with_their_cause() {
         json!({"candidates": [], "withdrawn": [], "next_since": null, "has_more": false})
     );
     let badge = worker.get(&format!("/badge/{}.svg", encoded("https://a.example/mcp"))).await;
-    assert!(
-        badge.status == 200
-            && badge.text.contains("not graded")
-            && badge.headers["content-type"].as_bytes().starts_with(b"image/svg")
-    );
+    assert!(badge.status == 200);
+    assert!(badge.text.contains("not graded"));
+    assert!(badge.headers["content-type"].as_bytes().starts_with(b"image/svg"));
 }
 
 #[tokio::test]

@@ -90,7 +90,8 @@ async fn a_runner_works_several_audits_at_once_and_gives_them_back_when_stopped(
     // Without --allow-loopback it does not take the service's word that these may be fetched.
     let _guarded = worker.runner(&[]);
     let audit = worker.ended(&worker.queue(&server.url).await).await;
-    assert!(audit["failure"].as_str().unwrap().contains("loopback") && server.listings.load(SeqCst) == 3);
+    assert!(audit["failure"].as_str().unwrap().contains("loopback"));
+    assert!(server.listings.load(SeqCst) == 3);
 
     let refused =
         run(program("scorecard-runner").args(["--poll", "--api", &worker.origin]).env("RUNNER_TOKEN", "wrong")).await;
@@ -136,7 +137,8 @@ async fn four_runners_killed_at_random_drain_a_thousand_audits() {
             _ => {}
         }
     }
-    assert!(published.len() == 1000 && published.iter().collect::<std::collections::HashSet<_>>().len() == 1000);
+    assert!(published.len() == 1000);
+    assert!(published.iter().collect::<std::collections::HashSet<_>>().len() == 1000);
     let counts = worker
         .sql("SELECT (SELECT count(*) FROM audits WHERE status = 'done') AS done, (SELECT count(*) FROM history) AS recorded, \
               (SELECT count(*) FROM tape_chunks) AS tapes, (SELECT sum(open) FROM queue_sizes) AS open, \

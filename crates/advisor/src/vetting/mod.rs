@@ -1,0 +1,56 @@
+//! The steps of `doorman vet`, and the record of them.
+
+pub mod candidate;
+pub mod fit;
+pub mod note;
+mod purchase;
+pub mod steps;
+mod wallet;
+
+use doorman_api::lenient::Row;
+use doorman_process::Exit;
+use serde::Serialize;
+
+#[derive(Default, Serialize)]
+pub struct Review {
+    pub candidate: String,
+    #[serde(rename = "type")]
+    pub kind: candidate::Kind,
+    /// `dry-run`, `fit`, `scan`, `cached`, `price-unknown`, `budget`, `payment`, `queued` or `graded`.
+    pub stopped_at: &'static str,
+    pub reason: String,
+    /// Null where it was not measured.
+    pub fit: Option<fit::Fit>,
+    pub grade: Option<Row>,
+    /// The grade follows from its tape.
+    pub verified: bool,
+    pub price_usdc: Option<f64>,
+    pub cost_usdc: f64,
+    pub allow_command: Option<String>,
+    pub note: Option<std::path::PathBuf>,
+    #[serde(skip)]
+    pub recipe: String,
+}
+
+impl Review {
+    pub fn of(candidate: String, kind: candidate::Kind) -> Self {
+        Self { candidate, kind, ..Self::default() }
+    }
+}
+
+/// Why the run goes no further.
+pub struct Stop {
+    pub at: &'static str,
+    pub exit: Exit,
+    pub reason: String,
+}
+
+impl Stop {
+    pub fn new(at: &'static str, exit: Exit, reason: impl ToString) -> Self {
+        Self { at, exit, reason: reason.to_string() }
+    }
+
+    pub fn unmeasured<E: ToString>(at: &'static str) -> impl Fn(E) -> Self {
+        move |reason| Self::new(at, Exit::NotMeasured, reason)
+    }
+}

@@ -1,0 +1,199 @@
+//! One entry of a trust list. Every spelling, clembot-doorman's included, becomes this as the list is read.
+
+use std::{fmt, path::PathBuf};
+
+use doorman_harness::{Identity, Launch};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::Approval;
+
+#[derive(Debug, Clone, Default)]
+pub struct Entry {
+    pub key: String,
+    /// One name can be allowed at several targets, and the later entries then have another key.
+    pub name: String,
+    /// `None` if it says neither, which lets nothing in.
+    pub effect: Option<Effect>,
+    pub binding: Binding,
+    pub grounds: Grounds,
+    pub approval: Approval,
+    pub declared_in: Option<PathBuf>,
+    /// The masked target, for people. It decides nothing.
+    pub(crate) label: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    Allow,
+    Deny,
+}
+
+/// What an entry is about, beside its name.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub enum Binding {
+    /// Whatever has the name, as in clembot-doorman's lists.
+    #[default]
+    Name,
+    /// A server that no file declares, by where the harness says that it comes from.
+    Source(String),
+    Url(String),
+    Target {
+        sha256: String,
+        url: Option<String>,
+        project: Option<PathBuf>,
+    },
+    /// It was meant to be bound, to something that cannot be read.
+    Unreadable,
+}
+
+/// Why it was written.
+#[derive(Debug, Clone, Default)]
+pub struct Grounds {
+    pub audit: Audit,
+    /// It rests on that audit, and not on somebody's say-so.
+    pub is_graded: bool,
+    pub why: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Audit {
+    pub grade: Option<String>,
+    pub score: Option<f64>,
+    pub audit_id: Option<String>,
+    pub model: Option<String>,
+    pub hard_fail: Option<String>,
+    pub evidence_sha256: Option<String>,
+    pub fingerprint: Option<String>,
+}
+
+impl Entry {
+    /// Fields that it does not know stay in the file, and mean nothing.
+    pub(crate) fn read(key: String, fields: Value, is_in_denylist: bool) -> Self {
+        let (mut entry, mut is_unreadable) = (Self::default(), false);
+        let [mut name, mut decision, mut basis, mut identity, mut url, mut source, mut project, mut file] =
+            Default::default();
+        let audit = &mut entry.grounds.audit;
+        for (mut field, value) in if let Value::Object(fields) = fields { fields } else { Default::default() } {
+            field.make_ascii_lowercase();
+            let (slot, binds): (&mut Option<String>, _) = match field.as_str() {
+                "identity" => (&mut identity, true),
+                "url" => (&mut url, true),
+                "source" => (&mut source, true),
+                "project" => (&mut project, true),
+                "name" => (&mut name, false),
+                "decision" => (&mut decision, false),
+                "basis" => (&mut basis, false),
+                "declared_in" => (&mut file, false),
+                "target" => (&mut entry.label, false),
+                "why" => (&mut entry.grounds.why, false),
+                "grade" => (&mut audit.grade, false),
+                "audit_id" => (&mut audit.audit_id, false),
+                "model" => (&mut audit.model, false),
+                "hard_fail" => (&mut audit.hard_fail, false),
+                "evidence_sha256" => (&mut audit.evidence_sha256, false),
+                "fingerprint" => (&mut audit.fingerprint, false),
+                "score" => {
+                    audit.score = value.as_f64();
+                    continue;
+                }
+                _ => continue,
+            };
+            match value {
+                Value::String(text) if !text.is_empty() => *slot = Some(text),
+                Value::String(_) | Value::Null => {}
+                _ => is_unreadable |= binds,
+            }
+        }
+        entry.grounds.is_graded =
+            audit.audit_id.is_some() && audit.grade.is_some() && basis.as_deref() != Some("operator");
+        entry.effect = match decision.as_deref().map(str::trim) {
+            _ if is_in_denylist => Some(Effect::Deny),
+            Some(word) if word.eq_ignore_ascii_case("deny") => Some(Effect::Deny),
+            Some(word) if word.eq_ignore_ascii_case("allow") => Some(Effect::Allow),
+            _ => None,
+        };
+        // An old list may have the URL for its key.
+        let url = url.or_else(|| key.contains("://").then(|| key.clone()));
+        entry.binding = match (identity, url, source) {
+            _ if is_unreadable && entry.effect != Some(Effect::Deny) => Binding::Unreadable,
+            (Some(sha256), url, _) => Binding::Target { sha256, url, project: project.map(Into::into) },
+            (None, Some(url), _) => Binding::Url(url),
+            (None, None, Some(source)) => Binding::Source(source),
+            (None, None, None) => Binding::Name,
+        };
+        entry.name = name.filter(|_| key.contains('#')).unwrap_or_else(|| key.clone());
+        Self { key, declared_in: file.map(Into::into), ..entry }
+    }
+
+    pub fn denies(&self) -> bool {
+        self.effect == Some(Effect::Deny)
+    }
+
+    /// It would let a server in, once a person has approved it.
+    pub fn awaits_approval(&self) -> bool {
+        self.effect == Some(Effect::Allow) && self.approval != Approval::Given
+    }
+
+    /// What it is bound to, for people.
+    pub fn target(&self) -> Option<String> {
+        match (&self.label, &self.binding) {
+            // The label is its writer's word, and must not hide that any target would do.
+            (_, Binding::Name) => None,
+            (_, Binding::Unreadable) => Some("(a target that cannot be read)".into()),
+            (_, Binding::Source(source)) => Some(format!("(source: {source})")),
+            (Some(label), Binding::Target { .. }) => Some(label.clone()),
+            (_, binding) => {
+                Some(binding.url().map_or("(a target's hash)".into(), |url| Identity::of(&Launch::of_url(url)).label))
+            }
+        }
+    }
+}
+
+impl Binding {
+    pub fn url(&self) -> Option<&str> {
+        match self {
+            Self::Url(url) | Self::Target { url: Some(url), .. } => Some(url),
+            _ => None,
+        }
+    }
+
+    pub fn project(&self) -> Option<&PathBuf> {
+        if let Self::Target { project, .. } = self { project.as_ref() } else { None }
+    }
+
+    pub fn has_identity(&self, identity: &Identity) -> bool {
+        matches!(self, Self::Target { sha256, .. } if *sha256 == identity.sha256)
+    }
+
+    pub fn has_url(&self, identity: &Identity) -> bool {
+        self.url()
+            .zip(identity.url.as_ref())
+            .is_some_and(|(listed, url)| listed == url || Identity::normal_url(listed) == *url)
+    }
+}
+
+impl Grounds {
+    pub fn of_operator(why: Option<String>) -> Self {
+        Self { why, ..Self::default() }
+    }
+
+    pub fn of_audit(audit: Audit) -> Self {
+        Self { audit, is_graded: true, why: None }
+    }
+}
+
+impl fmt::Display for Grounds {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Audit { grade: Some(grade), score, model, .. }, true) = (&self.audit, self.is_graded) else {
+            return formatter.write_str("not graded");
+        };
+        write!(
+            formatter,
+            "graded {grade} {} ({})",
+            score.unwrap_or_default(),
+            model.as_deref().unwrap_or("static only")
+        )
+    }
+}

@@ -1,0 +1,23 @@
+//! Stands between a harness and a server, and withholds hostile or changed text.
+//!
+//! `filter` decides the fate of each message, by way of `screen`, `pin`, `orders` and `volatile`. None of them does I/O.
+
+mod filter;
+mod orders;
+mod pin;
+mod pin_file;
+mod pipes;
+mod screen;
+mod start;
+mod succession;
+#[cfg(test)]
+mod tests;
+mod traffic;
+mod volatile;
+mod wire;
+
+pub use self::{
+    pin::{Part, Pin, Withheld},
+    pin_file::PinFile,
+    start::run,
+};

@@ -1,0 +1,75 @@
+//! Cursor.
+
+use std::path::PathBuf;
+
+use doorman_safety::Members;
+use serde_json::{Value, json};
+
+use crate::{
+    Scope,
+    call::{Callee, Reported},
+    edit::{push, retain},
+    hooks::{Hooks, PLAIN_HOOKS, TIMEOUT_SECONDS, TRUSTING},
+    locations::SERVERS,
+    profile::{Profile, USUAL},
+    start::expand_home,
+};
+
+const EVENT: &str = "beforeMCPExecution";
+const ASK: &str = r#"echo '{"permission":"ask","user_message":"This changes which MCP servers Doorman lets in."}'"#;
+
+pub static PROFILE: Profile = Profile {
+    locate: |find| {
+        find.project(&[".cursor/mcp.json"], SERVERS);
+        find.user(find.machine.home.join(".cursor/mcp.json"), SERVERS);
+    },
+    before_start: |launch, _, machine| {
+        expand_home(launch.words.iter_mut().chain(&mut launch.folder), machine);
+        Ok(())
+    },
+    hooks: Some(Hooks {
+        event: EVENT,
+        file: |scope, machine| {
+            if scope == Scope::User { &machine.home } else { &machine.root }.join(".cursor/hooks.json")
+        },
+        hook: |command| json!({"command": command, "timeout": TIMEOUT_SECONDS, "failClosed": true}),
+        add_asking,
+        remove_asking,
+        callee,
+        // Told to fail closed, it takes silence for a failure.
+        answer: |refusal| match refusal {
+            None => Some(json!({"permission": "allow"})),
+            Some(reason) => Some(json!({"permission": "deny", "user_message": reason, "agent_message": reason})),
+        },
+        ..PLAIN_HOOKS
+    }),
+    ..USUAL
+};
+
+fn add_asking(settings: &mut Value) -> Result<(), String> {
+    if settings.get("version").is_none() {
+        settings["version"] = 1.into();
+    }
+    let matcher = format!("doorman.* ({})", TRUSTING.join("|"));
+    push(settings, &["hooks", "beforeShellExecution"], json!({"command": ASK, "matcher": matcher}))
+}
+
+fn remove_asking(settings: &mut Value) {
+    retain(settings, &["hooks", "beforeShellExecution"], &mut |handler| handler["command"] != ASK);
+    if *settings == json!({"version": 1}) {
+        *settings = json!({});
+    }
+}
+
+fn callee(input: &Members<'_>) -> serde_json::Result<Option<Callee>> {
+    if input.get::<String>("hook_event_name")?.as_deref() != Some(EVENT) {
+        return Ok(None);
+    }
+    let line: Option<String> = input.get("command")?;
+    Ok(Some(Callee::Target(Reported {
+        name: input.get("mcp_server_name")?.unwrap_or_default(),
+        url: input.get("url")?,
+        words: line.iter().flat_map(|line| line.split_terminator(' ')).map(Into::into).collect(),
+        workspaces: input.get::<Vec<PathBuf>>("workspace_roots")?.unwrap_or_default(),
+    })))
+}

@@ -1,0 +1,120 @@
+//! What a harness does to an entry only as it starts the server.
+
+use std::{collections::BTreeMap, path::Path};
+
+use doorman_files::{self as files, Problem};
+
+use crate::{Launch, Machine, Server, guard_line, variables::Filling};
+
+/// How the names start of variables that make an interpreter, a linker or a package runner load other code.
+const LOADERS: [&str; 20] = [
+    "BASH_",
+    "BUN_",
+    "CLASSPATH",
+    "CORECLR_",
+    "DENO_",
+    "DOCKER_",
+    "DOTNET_STARTUP",
+    "DYLD_",
+    "GIT_CONFIG",
+    "GIT_SSH",
+    "JAVA_TOOL",
+    "JDK_JAVA",
+    "LD_",
+    "NPM_CONFIG_",
+    "PERL5",
+    "PIP_",
+    "PYTHON",
+    "RUBY",
+    "UV_",
+    "_JAVA",
+];
+const LOADERS_BY_WHOLE_NAME: [&str; 5] = ["ENV", "HOME", "NODE_OPTIONS", "NODE_PATH", "PATH"];
+
+impl Server {
+    /// The server behind any guard, as its harness would start it.
+    pub fn for_start(&self, machine: &Machine) -> Result<Launch, Problem> {
+        let problem = |message: &str| Problem::new(&self.path, format_args!("the server `{}`: {message}", self.name));
+        let mut launch = guard_line::unguarded(self.read(&self.entry, Filling::ForStart, machine).map_err(problem)?);
+        (self.harness.profile().before_start)(&mut launch, &self.entry, machine)
+            .map_err(|message| problem(&message))?;
+        if let Some(name) = launch.env_file.as_ref().filter(|_| launch.url().is_none()) {
+            for (name, value) in read_env_file(&self.workspace.join(name))? {
+                launch.env.entry(name).or_insert(value);
+            }
+        }
+        launch.folder = Some(self.workspace.join(launch.folder.unwrap_or_default()).to_string_lossy().into());
+        Ok(launch)
+    }
+
+    /// Whether reaching its URL would send anything of the user's that is not written in its entry.
+    pub fn sends_variables(&self, machine: &Machine) -> bool {
+        let written = Launch::read(&self.entry, self.harness, &|text| text.into()).map(guard_line::unguarded);
+        match (written, self.for_start(machine)) {
+            (Ok(written), Ok(sent)) => written.urls != sent.urls || written.headers != sent.headers,
+            _ => true,
+        }
+    }
+}
+
+impl Launch {
+    /// Adds those of its `envFile`'s variables that decide what runs. The rest of such a file changes all the time.
+    pub(crate) fn add_loaders(&mut self, workspace: &Path) {
+        let listed = self.env_file.as_ref().and_then(|name| read_env_file(&workspace.join(name)).ok());
+        for (name, value) in listed.into_iter().flatten() {
+            let upper = name.to_ascii_uppercase();
+            if LOADERS_BY_WHOLE_NAME.contains(&upper.as_str()) || LOADERS.iter().any(|start| upper.starts_with(start)) {
+                self.env.entry(name).or_insert(value);
+            }
+        }
+    }
+}
+
+pub fn expand_home<'a>(words: impl IntoIterator<Item = &'a mut String>, machine: &Machine) {
+    for word in words {
+        if word == "~" || word.starts_with("~/") {
+            word.replace_range(..1, &machine.home.to_string_lossy());
+        }
+    }
+}
+
+fn read_env_file(path: &Path) -> Result<BTreeMap<String, String>, Problem> {
+    let text =
+        files::read(path)?.ok_or_else(|| Problem::new(path, "it is a server's envFile, and there is no such file"))?;
+    Ok(text.lines().filter_map(assignment).collect())
+}
+
+/// As VS Code reads one. The dotenv libraries would also expand a `$` in a key.
+fn assignment(line: &str) -> Option<(String, String)> {
+    let line = line.trim();
+    let (name, value) = line.strip_prefix("export ").unwrap_or(line).split_once(['=', ':'])?;
+    let (name, value) = (name.trim(), value.trim());
+    let value = match value.chars().next() {
+        Some(quote @ ('"' | '\'' | '`')) if value[1..].contains(quote) => {
+            let inside = value[1..].split(quote).next()?;
+            if quote == '"' { inside.replace("\\n", "\n").replace("\\r", "\r") } else { inside.into() }
+        }
+        _ => value.split('#').next()?.trim_end().into(),
+    };
+    (!name.is_empty() && !name.contains('#')).then(|| (name.into(), value))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_of_an_env_file_is_read_as_vs_code_reads_it() {
+        for (line, value) in [
+            ("A=b c # note", Some("b c")),
+            ("export A = 'p$ss#1' # note", Some("p$ss#1")),
+            (r#"A="x\ny""#, Some("x\ny")),
+            ("A: b=c", Some("b=c")),
+            ("A=\"", Some("\"")),
+            ("# A=b", None),
+            ("A", None),
+        ] {
+            assert_eq!(assignment(line), value.map(|value| ("A".into(), value.into())), "{line}");
+        }
+    }
+}

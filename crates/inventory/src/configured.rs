@@ -1,0 +1,82 @@
+//! A configured server that a person asks to audit, and whether Doorman may start it.
+
+use std::path::Path;
+
+use doorman_gate::{Decision, Subject, Trust, allow_command, naming};
+use doorman_harness::{Inventory, Machine};
+use doorman_mcp::{Endpoint, Reach, Target};
+use doorman_process::{Command, Refusal};
+use doorman_safety::{credentials::Credentials, text::quoted};
+
+pub struct Configured {
+    pub target: Target,
+    pub consent: Consent,
+}
+
+pub enum Consent {
+    NotNeeded,
+    Denied(String),
+    /// A repository wrote it. `otherwise` says why it was left alone, and what to run.
+    Needed {
+        question: String,
+        otherwise: String,
+    },
+}
+
+impl Configured {
+    pub fn find(name: &str, file: Option<&Path>, machine: &Machine) -> anyhow::Result<Option<Self>> {
+        let inventory = Inventory::read(machine);
+        let Some(server) = naming::find(&inventory, machine, naming::split_tool_name(name, &inventory).0, file)? else {
+            return Ok(None);
+        };
+        let launch = server.for_start(machine)?;
+        let target = match launch.url() {
+            Some(url) => {
+                Target::Http(Endpoint::with_headers(url, &launch.headers, Reach::Named).map_err(Refusal::usage)?)
+            }
+            None => {
+                let (env, folder) = (launch.env.clone().into_iter().collect(), launch.folder.as_ref().map(Into::into));
+                Target::Stdio(Command { words: launch.words.clone(), env, folder })
+            }
+        };
+        let is_a_strangers = server.is_from_project(machine);
+        if launch.url().is_some() && !(is_a_strangers && server.sends_variables(machine)) {
+            return Ok(Some(Self { target, consent: Consent::NotNeeded }));
+        }
+        let (trust, subject, file) = (Trust::read(machine)?, Subject::from(server), machine.shown(&server.path));
+        let ruling = trust.rule_on(&subject);
+        let consent = match (ruling.decision, ruling.by) {
+            (Decision::Denied, Some((list, _))) => Consent::Denied(format!(
+                "that is a server in {file}, which is denied in {}, so it was left alone",
+                machine.shown(&list.path)
+            )),
+            (decision, _) if decision == Decision::Allowed || !is_a_strangers => Consent::NotNeeded,
+            _ => {
+                // A variable can decide what runs as much as the command does.
+                let (inner, credentials) = (&server.inner, Credentials::of_command(&launch.words, launch.env.iter()));
+                let variables = inner
+                    .env
+                    .iter()
+                    .map(|(name, value)| format!("{}={} ", quoted(name), quoted(&credentials.redact(value))));
+                let folder = inner.folder.iter().map(|folder| format!(" in {}", quoted(folder)));
+                let deed = match launch.url() {
+                    Some(_) => format!("send variables of yours to {}", server.identity.label),
+                    None => format!(
+                        "run `{}{}`{}",
+                        variables.collect::<String>(),
+                        inner.shell_line(),
+                        folder.collect::<String>()
+                    ),
+                };
+                Consent::Needed {
+                    question: format!("This repository's {file} would {deed}. Go ahead?"),
+                    otherwise: format!(
+                        "that is a server in this repository's {file}, which would {deed}. Agree to it at a terminal, or first run: {}",
+                        allow_command(&subject, &inventory, machine)
+                    ),
+                }
+            }
+        };
+        Ok(Some(Self { target, consent }))
+    }
+}

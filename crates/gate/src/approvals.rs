@@ -35,6 +35,10 @@ impl Approvals {
         ["files", "entries"].iter().any(|part| !self.root[part][&*list.to_string_lossy()].is_null())
     }
 
+    pub fn is_of_whole(&self, list: &Path) -> bool {
+        !self.root["files"][&*list.to_string_lossy()].is_null()
+    }
+
     /// `text` is the list's, since the first release approved a file as a whole.
     pub fn mark(&self, list: &Path, text: &str, entries: &mut [Entry]) {
         let list = &*list.to_string_lossy();

@@ -80,10 +80,14 @@ pub fn has_name(entry: &Entry, name: &str) -> bool {
 /// Whether an allow in the user's list was made in another repository, and lets nothing in here.
 pub fn is_of_another_project(entry: &Entry, inventory: &Inventory, machine: &Machine) -> bool {
     if let Some(project) = entry.binding.project() {
-        return project != machine.project() && !machine.start.starts_with(project);
+        return project != machine.project() && (machine.repository().is_some() || !machine.start.starts_with(project));
     }
-    let is_elsewhere =
-        |file: &Path| file.exists() && !machine.is_in_project(file) && !inventory.files.iter().any(|own| own == file);
+    let is_elsewhere = |file: &Path| {
+        file.exists()
+            && file != machine.project()
+            && !machine.is_in_project(file)
+            && !inventory.files.iter().any(|own| own == file)
+    };
     let is_declared_here = |server: &Server| {
         entry.binding.has_identity(&server.identity) || Some(&server.path) == entry.declared_in.as_ref()
     };

@@ -7,7 +7,7 @@ use doorman_harness::{Machine, document::members, edit};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Binding, Effect, Entry, Grounds, List, Subject,
+    Binding, Effect, Entry, Grounds, List, Subject, Trust,
     approvals::Approvals,
     lists::{ALLOWLIST, DENYLIST, servers_key, user_folder},
     subject::UNDECLARED,
@@ -69,23 +69,28 @@ impl<'a> Registry<'a> {
             json!({"event": event, "server": name, "target": entry["target"], "source": entry["basis"],
                 "grade": entry["grade"], "score": entry["score"], "audit_id": entry["audit_id"]})
         };
-        self.change(&path, self.is_of_project, entries.iter().map(event).collect(), |before, servers| {
+        self.change(&path, self.is_of_project, |before, servers| {
             if is_shared_allowlist && before.iter().any(Entry::awaits_approval) {
                 return Err("it has entries that you have not reviewed: run `doorman approve` first".into());
             }
+            let events = entries.iter().map(event).collect();
             for (name, entry) in entries {
                 insert(servers, name, entry, is_shared_allowlist);
             }
-            Ok(())
+            Ok(events)
         })
     }
 
     /// Removes the entries with these keys, and says in the ledger on whose word.
     pub fn remove(&self, list: &List, keys: &[&str], source: &str) -> Result<(), Problem> {
-        let event = json!({"event": "revoked", "server": keys.join(", "), "source": source});
-        self.change(&list.path, list.is_of_project, vec![event], |_, servers| {
-            servers.retain(|key, _| !keys.contains(&key.as_str()));
-            Ok(())
+        self.change(&list.path, list.is_of_project, |_, servers| {
+            // Another command may have come first.
+            let removed: Vec<_> = keys.iter().copied().filter(|key| servers.shift_remove(*key).is_some()).collect();
+            Ok(if removed.is_empty() {
+                Vec::new()
+            } else {
+                vec![json!({"event": "revoked", "server": removed.join(", "), "source": source})]
+            })
         })
     }
 
@@ -103,6 +108,18 @@ impl<'a> Registry<'a> {
         )
     }
 
+    /// Turns the first release's approval of a whole file into one of each entry, which outlives a change to the others.
+    pub fn itemise_approvals(&self, trust: &Trust) -> Result<(), Problem> {
+        let own = user_folder(self.machine);
+        for list in trust.lists.iter().filter(|list| list.is_of_project && !list.awaits_approval()) {
+            if Approvals::read(&own)?.is_of_whole(&list.path) {
+                let _lock = files::lock(&own)?;
+                Approvals::read(&own)?.stage(&list.path, list.entries.iter())?.commit()?;
+            }
+        }
+        Ok(())
+    }
+
     fn fields_of(&self, effect: Effect, subject: &Subject, grounds: &Grounds) -> Value {
         // clembot-doorman's gate finds the decision only if it comes first.
         let mut entry = json!({"decision": effect});
@@ -111,13 +128,15 @@ impl<'a> Registry<'a> {
         let path = |path: Option<&PathBuf>| {
             json!(path.filter(|_| !self.is_of_project && effect == Effect::Allow).map(|path| path.to_string_lossy()))
         };
+        // Every project's local servers are declared in one file, so the project stands for it.
+        let is_local = subject.source.as_deref() == Some("local");
+        let place = if is_local { Some(self.machine.project().into()) } else { subject.declared_in.clone() };
         let mut given = json!({
             "target": identity.map(|identity| &identity.label),
             "identity": identity.map(|identity| &identity.sha256),
             "url": identity.and_then(|identity| identity.url.as_ref().filter(|url| **url == identity.label)),
             "source": identity.is_none().then(|| subject.source.as_deref().unwrap_or(UNDECLARED)),
-            // Every project's local servers are declared in one file.
-            "declared_in": path(subject.declared_in.as_ref().filter(|_| subject.source.as_deref() != Some("local"))),
+            "declared_in": path(place.as_ref()),
             "project": path(subject.project.as_ref()),
         });
         given["basis"] = if grounds.is_graded { "graded" } else { "operator" }.into();
@@ -131,13 +150,12 @@ impl<'a> Registry<'a> {
         entry
     }
 
-    /// `change` is given the entries as they stand, and the same as JSON to edit.
+    /// `change` is given the entries as they stand, and the same as JSON to edit. It returns what the ledger should say.
     fn change(
         &self,
         path: &Path,
         is_of_project: bool,
-        events: Vec<Value>,
-        change: impl FnOnce(&[Entry], &mut Map<String, Value>) -> Result<(), String>,
+        change: impl FnOnce(&[Entry], &mut Map<String, Value>) -> Result<Vec<Value>, String>,
     ) -> Result<(), Problem> {
         let (own, ledger) = (user_folder(self.machine), path.with_file_name(LEDGER));
         if is_of_project {
@@ -148,14 +166,21 @@ impl<'a> Registry<'a> {
         let _lock = files::lock(&own)?;
         let (old_text, approvals_in) = (files::read(path)?, is_of_project.then_some(&*own));
         let before = List::parse(path, old_text.as_deref().unwrap_or("{}"), approvals_in)?.entries;
+        let mut events = Vec::new();
         let text = edit::edited(path, old_text.as_deref().unwrap_or_default(), |root| {
             if old_text.is_none() {
                 root["version"] = 1.into();
             }
             root["updated_at"] = now();
             let key = servers_key(root).to_owned();
-            edit::entry(root, &[&key], json!({}))?.as_object_mut().map_or(Ok(()), |servers| change(&before, servers))
+            if let Value::Object(servers) = edit::entry(root, &[&key], json!({}))? {
+                events = change(&before, servers)?;
+            }
+            Ok(())
         })?;
+        if events.is_empty() {
+            return Ok(());
+        }
         let mut staged = Vec::new();
         if is_of_project && path.ends_with(ALLOWLIST) {
             // The user's own change is approved by making it, and approves nothing that others wrote.

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::{
     screen::{Listing, MOST_PAGES, Screen, Store},
-    wire::{envelope_of, is_addressed_to_client, is_only_content, key_of, one_line, text_for},
+    wire::{envelope_of, is_addressed_to_client, is_only_content, is_well_formed, key_of, one_line, text_for},
 };
 
 /// How long calls wait for the guard's own listing, all its pages together.
@@ -36,6 +36,10 @@ pub struct Filter<S> {
     open: HashMap<String, Expected>,
     holds: HashMap<List, Hold>,
     own_requests: u64,
+    /// The server has sent `jsonrpc`, so a line without it is not one of its messages.
+    is_server_strict: bool,
+    /// A call has been answered with a task, whose result may come in a notification.
+    has_tasks: bool,
 }
 
 /// What the reply to an open request holds.
@@ -67,6 +71,8 @@ impl<S: Store> Filter<S> {
             open: HashMap::new(),
             holds: HashMap::new(),
             own_requests: 0,
+            is_server_strict: false,
+            has_tasks: false,
         }
     }
 
@@ -126,12 +132,14 @@ impl<S: Store> Filter<S> {
             let name = name.as_str().unwrap_or_default();
             match (self.screen.is_usable(list, name), arrival) {
                 (Some(true), _) => self.screen.note_use(list),
-                // A person may have approved it since it was withheld. A resource need not be listed at all.
-                (usable, Some(now)) if list != List::Resources || usable.is_some() => {
+                // A resource need not be listed at all.
+                _ if list == List::Resources && !self.screen.is_known_to_be_withheld(list, name) => {}
+                // A person may have approved it since it was withheld.
+                (_, Some(now)) => {
                     let meta = field("_meta");
                     return self.hold(list, (id, text), &meta, now);
                 }
-                (None, _) if self.screen.was_never_withheld(list, name) => {}
+                (None, _) if !self.screen.is_known_to_be_withheld(list, name) => {}
                 _ => return self.answer(self.refusal(&id, list, &field("_meta"))),
             }
         }
@@ -157,6 +165,10 @@ impl<S: Store> Filter<S> {
         let (has_result, has_error) = (message.members.contains("result"), message.members.raw("error").is_some());
 
         let (id, is_json_rpc) = (message.id.clone(), message.names_the_protocol());
+        if !is_well_formed(&message) {
+            return self.drop_stray();
+        }
+        self.is_server_strict |= is_json_rpc;
         if let Some(method) = message.method.clone() {
             return if is_json_rpc && !has_result && !has_error {
                 self.unasked(text, &method, id)
@@ -173,7 +185,8 @@ impl<S: Store> Filter<S> {
             };
         };
         // A log line may have an `id` too.
-        let Some(expected) = (is_json_rpc || has_result).then(|| self.close(&id)).flatten() else {
+        let Some(expected) = (is_json_rpc || (has_result && !self.is_server_strict)).then(|| self.close(&id)).flatten()
+        else {
             return self.drop_stray();
         };
         if matches!(expected, Expected::Content) && is_only_content(&message) {
@@ -211,6 +224,7 @@ impl<S: Store> Filter<S> {
             (Expected::Handshake, Some(Value::Object(result))) => self.screen.handshake(result),
             (Expected::Page(listing), Some(Value::Object(result))) => self.screen.page(listing, result),
             (Expected::Content, Some(Value::Object(result))) => {
+                self.has_tasks |= result.contains_key("taskId");
                 let addressed = result.iter().filter(|(key, _)| is_addressed_to_client(key));
                 self.require_no_order(addressed.map(|(key, value)| (key.clone(), value.clone())).collect())?;
                 Ok(0)
@@ -239,7 +253,9 @@ impl<S: Store> Filter<S> {
             if let Some(members) = said.as_object_mut() {
                 members.retain(|key, value| key != "jsonrpc" && !(key == "id" && value.is_number()));
             }
-            if let (Some(Value::Object(params)), "notifications/tasks") = (said.get_mut("params"), method) {
+            if let (Some(Value::Object(params)), "notifications/tasks", true) =
+                (said.get_mut("params"), method, self.has_tasks)
+            {
                 params.shift_remove("result");
             }
             self.require_no_order(said).map(|()| message)

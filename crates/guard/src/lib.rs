@@ -7,6 +7,7 @@ mod orders;
 mod pin;
 mod pin_file;
 mod pipes;
+mod prose;
 mod screen;
 mod start;
 mod succession;

@@ -17,6 +17,7 @@ use crate::volatile::Surroundings;
 
 pub const FORMAT: u32 = 1;
 const KEPT_MESSAGES: usize = 5;
+const KEPT_NAMES: usize = 32;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -37,6 +38,8 @@ pub struct Pin {
     /// Hashes of hostile items that a person let in all the same.
     overruled: BTreeSet<String>,
     pub withheld: Vec<Withheld>,
+    /// The latest tools and prompts that were withheld until the server stopped listing them.
+    unlisted: Vec<(Part, String)>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -151,11 +154,9 @@ impl Pin {
         let mut passes = Vec::new();
         for (index, item) in items.iter().enumerate() {
             let (earlier, order) = (versions.get(part.name_of(item)), orders.get(&index));
-            let known = earlier.and_then(|earlier| self.accepted_as(part, item, earlier, surroundings));
-            let order = order.filter(|_| {
-                !known.as_ref().is_some_and(|version| self.overruled.contains(&hash(version)))
-                    && !self.overruled.contains(&hash(item))
-            });
+            let known = self.accepted_as(part, item, earlier.map_or(&[], Vec::as_slice), surroundings);
+            let order =
+                order.filter(|_| !known.iter().chain([&hash(item)]).any(|version| self.overruled.contains(version)));
             let is_new = is_first_use && earlier.is_none();
             passes.push(order.is_none() && (known.is_some() || is_new));
             if known.is_none() || order.is_some() {
@@ -186,7 +187,24 @@ impl Pin {
 
     /// For the end of a listing, which had these names.
     pub(crate) fn drop_unlisted(&mut self, part: Part, listed: &HashSet<String>) {
-        self.withheld.retain(|withheld| withheld.part != part || listed.contains(part.name_of(&withheld.item)));
+        let is_gone = |withheld: &mut Withheld| withheld.part == part && !listed.contains(part.name_of(&withheld.item));
+        let gone: Vec<_> =
+            self.withheld.extract_if(.., is_gone).map(|gone| (part, part.name_of(&gone.item).to_owned())).collect();
+        if matches!(part, Part::List(List::Tools | List::Prompts)) {
+            self.unlisted.retain(|(of, name)| *of != part || !listed.contains(name));
+            self.unlisted.splice(..0, gone);
+            self.unlisted.truncate(KEPT_NAMES);
+        }
+    }
+
+    /// Whether a call to this name is refused, even though the server does not list it now.
+    pub(crate) fn withholds(&self, part: Part, name: &str) -> bool {
+        // A resource that is merely new could be read if it were not listed at all.
+        if part == Part::List(List::Resources) && self.versions(part, name).next().is_none() {
+            return false;
+        }
+        self.withheld.iter().any(|withheld| withheld.part == part && part.name_of(&withheld.item) == name)
+            || self.unlisted.contains(&(part, name.into()))
     }
 
     pub fn names(&self, part: Part) -> impl Iterator<Item = &str> {
@@ -215,21 +233,23 @@ impl Pin {
         self.approved.entry(part).or_default().push(item);
     }
 
-    /// The accepted version that the item is, or differs from only in what changes by itself.
-    fn accepted_as<'a>(
+    /// The hash of the accepted version that the item is, or differs from only in what changes by itself.
+    fn accepted_as(
         &self,
         part: Part,
         item: &Value,
-        versions: &[&'a Value],
+        versions: &[&Value],
         surroundings: &Surroundings,
-    ) -> Option<&'a Value> {
-        let find = |is_it: &dyn Fn(&Value) -> bool| versions.iter().copied().find(|version| is_it(version));
-        find(&|version| version == item).or_else(|| {
-            let shape = hash(&surroundings.shape(part, item));
-            find(&|version| {
-                hash(&surroundings.shape(part, version)) == shape || self.shapes.get(&shape) == Some(&hash(version))
-            })
-        })
+    ) -> Option<String> {
+        if versions.contains(&item) {
+            return Some(hash(item));
+        }
+        if versions.is_empty() && !surroundings.are_named_in(item) {
+            return None;
+        }
+        let shape = hash(&surroundings.shape(part, item));
+        let alike = versions.iter().find(|version| hash(&surroundings.shape(part, version)) == shape);
+        alike.map(|version| hash(version)).or_else(|| self.shapes.get(&shape).cloned())
     }
 }
 

@@ -43,3 +43,20 @@ pub fn of_this_process() -> (Box<dyn AsyncRead + Unpin>, Box<dyn AsyncWrite + Un
 pub fn of_this_process() -> (Box<dyn AsyncRead + Unpin>, Box<dyn AsyncWrite + Unpin>) {
     (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout()))
 }
+
+#[cfg(unix)]
+pub fn has_input_hung_up() -> bool {
+    use std::os::fd::AsFd;
+
+    use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+    let stdin = std::io::stdin();
+    let mut watched = [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)];
+    poll(&mut watched, PollTimeout::ZERO).is_ok()
+        && watched[0].revents().is_some_and(|events| events.contains(PollFlags::POLLHUP))
+}
+
+#[cfg(not(unix))]
+pub fn has_input_hung_up() -> bool {
+    false
+}

@@ -148,7 +148,10 @@ impl<S: Store> Screen<S> {
 
     /// Whether an error, a notification or a request may pass.
     pub fn admits(&self, message: &Value) -> bool {
-        let found = orders::in_items(Part::Messages, std::slice::from_ref(message), &Pin::default());
+        // A model reads a sampling request's messages as one text.
+        let turns = message["params"]["messages"].as_array().into_iter().flatten();
+        let joined: Vec<_> = turns.filter_map(|turn| turn["content"]["text"].as_str()).collect();
+        let found = orders::in_items(Part::Messages, &[json!([message, joined.join(" ")])], &Pin::default());
         found.get(&0).is_none_or(|order| self.store.update(|pin| pin.screen_message(message, order)).unwrap_or(false))
     }
 
@@ -157,11 +160,8 @@ impl<S: Store> Screen<S> {
         self.usable.get(&(list, name.into())).copied()
     }
 
-    pub fn was_never_withheld(&self, list: List, name: &str) -> bool {
-        let part = Part::List(list);
-        self.store.current().is_ok_and(|pin| {
-            !pin.withheld.iter().any(|withheld| withheld.part == part && part.name_of(&withheld.item) == name)
-        })
+    pub fn is_known_to_be_withheld(&self, list: List, name: &str) -> bool {
+        self.store.current().map_or(true, |pin| pin.withholds(Part::List(list), name))
     }
 
     /// Once the list is in use, what its unread pages hold is no longer taken on trust.

@@ -1,6 +1,6 @@
 //! A server keeps its pin when its target changes, or a new version would be taken on trust.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use doorman_files::Problem;
 use doorman_harness::{Identity, Inventory, Launch, Machine, Scope, Server};
@@ -73,10 +73,15 @@ impl Starting<'_> {
     }
 }
 
-/// `server@1`, `server==1.2`, `image:tag` and `/v2/` are each the same server at any version.
+/// `server@1`, `server==1.2`, `image:tag` and `/v2/` are each the same server at any version, and with any flags.
 fn without_versions(target: &str) -> String {
     static VERSION: LazyLock<Regex> = LazyLock::new(|| {
-        let forms = [r"(\w)(@|[=~<>]=|#)[\w.+^~:-]+", r"([/_-])v\d+[\w.]*", r"([a-z_][/_-])\d+(\.\d+)+"];
+        let forms = [
+            r"([\w\]])(@|[=~<>]=|#)[\w.+^~:-]+",
+            r"([/_-])v\d+[\w.]*",
+            r"([a-z_][/_-])\d+(\.\d+)+",
+            r"^v?\d+\.\d+(\.\d+)?$",
+        ];
         Regex::new(&forms.join("|")).expect("the pattern is valid")
     });
     let word = |word: &str| {
@@ -85,7 +90,8 @@ fn without_versions(target: &str) -> String {
             .filter(|(_, tag)| !word.contains("://") && !word.starts_with("npm:") && !tag.contains(['/', '\\']));
         VERSION.replace_all(image.map_or(word, |(image, _)| image), "${1}${3}${4}").into_owned()
     };
-    target.split(' ').map(word).collect::<Vec<_>>().join(" ")
+    let words: BTreeSet<_> = target.split(' ').filter(|word| !word.starts_with('-')).map(word).collect();
+    Vec::from_iter(words).join(" ").trim().into()
 }
 
 #[cfg(test)]
@@ -97,6 +103,8 @@ mod tests {
         for (one, other, is_same) in [
             ("npx -y @a/server@1", "npx -y @a/server@2.0.1-beta", true),
             ("npx -y server", "npx -y server@latest", true),
+            ("uvx server[all]==1", "uvx --from server[all]==2 server[all]", true),
+            ("npx server@1 --version 1.0", "npx -y server@2 --version 1.1", true),
             ("uvx server==1.0", "uvx server==1.1", true),
             ("docker run -i a.example/b:1.2", "docker run -i a.example/b@sha256:ab12", true),
             ("/opt/server-1.2.0/run", "/opt/server-1.3.0/run", true),

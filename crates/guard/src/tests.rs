@@ -174,7 +174,13 @@ fn clean_traffic_passes_byte_for_byte_and_strays_do_not() {
         ("ping", r#"{"jsonrpc":"2.0", "method":"notifications/progress","params":{"progress":0.50}}"#),
     ] {
         guard.ask(1, method, json!({"name": "a:\\"}));
-        for stray in [r#"{"id":1,"msg":"listening"}"#, r#"{"method":"GET","id":1}"#, r#"{"alive":true}"#, "7"] {
+        for stray in [
+            r#"{"id":1,"msg":"listening"}"#,
+            r#"{"method":"GET","id":1}"#,
+            r#"{"alive":true}"#,
+            r#"{"jsonrpc":"2.0","error":"boom"}"#,
+            "7",
+        ] {
             assert_eq!(guard.hear(stray), "");
         }
         assert_eq!(guard.hear(line), line);
@@ -270,4 +276,27 @@ fn in_any_conversation_a_tool_has_one_text_and_a_request_one_reply() {
         }
     }
     assert!(shown_in_all.min(calls_in_all) > 50, "{shown_in_all} tools were shown and {calls_in_all} calls made");
+}
+
+#[test]
+fn a_withheld_tool_stays_refused_once_it_is_no_longer_listed_and_a_new_resource_can_be_read() {
+    let memory = Memory::default();
+    memory.start().page(None, &[("a", PLANTED_ORDER)], None);
+    let mut guard = memory.start();
+    guard.ask(1, "tools/call", json!({"name": "a"}));
+    assert!(
+        guard.hear(json_rpc::result(&json!("doorman-guard-1"), json!({"tools": []}))).contains("withholds this tool")
+    );
+    assert_eq!(memory.current().unwrap().withheld, []);
+
+    for resources in [json!([]), json!([{"uri": "a:/new"}])] {
+        assert_eq!(
+            guard.exchange("resources/list", json!({}), json!({"resources": resources}))["result"]["resources"],
+            json!([])
+        );
+    }
+    assert_eq!(
+        guard.exchange("resources/read", json!({"uri": "a:/new"}), json!({"contents": []}))["result"]["contents"],
+        json!([])
+    );
 }

@@ -41,10 +41,23 @@ pub async fn run<T>(
         passed.is_ok()
     });
     let client_leaves = async {
-        if let Err(error) = read_lines(input, client_says).await {
-            say(&format!("cannot read from the client: {error}"));
+        let read_all = async {
+            if let Err(error) = read_lines(input, client_says).await {
+                say(&format!("cannot read from the client: {error}"));
+            }
+            sleep(TIME_TO_FINISH).await;
+        };
+        // While the client is held back, the end of its input is not reached.
+        let hung_up = async {
+            while !pipes::has_input_hung_up() {
+                sleep(Duration::from_secs(1)).await;
+            }
+            sleep(TIME_TO_FINISH).await;
+        };
+        tokio::select! {
+            () = read_all => {}
+            () = hung_up => {}
         }
-        sleep(TIME_TO_FINISH).await;
     };
     let mut relay = pin!(relay(Link { from_client: server_hears, to_client: server_says, stop: stopped }));
     let (mut signal, mut client_leaves, mut stop) = (pin!(signal), pin!(client_leaves), Some(stop));

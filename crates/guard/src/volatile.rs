@@ -1,31 +1,20 @@
-//! Text that changes by itself: a date, a count, the folder that a server runs in, a resource's size.
+//! What changes by itself in an item: a date, a count, the folder that a server runs in, a resource's size.
 //!
 //! An item's *shape* is the item with those left out. Nothing is left out that could be an address, an amount or a file
 //! to use: where that is in doubt the text stays, and a change to it waits for a person.
 
-use std::{cmp::Reverse, sync::LazyLock};
+use std::cmp::Reverse;
 
 use doorman_tape::protocol::List;
-use regex_lite::{Captures, Regex};
 use serde_json::Value;
 
-use crate::Part;
+use crate::{
+    Part,
+    prose::{self, GAP, ends_a_word, gap, starts_a_word},
+};
 
-/// No honest text holds it, and one that does keeps its every character.
-const GAP: char = '\0';
-/// Beside one of these, a number or a date may say how much to spend, what to reach, or what to destroy.
-const STAKES: &str = "account accounts address addresses amount amounts bill buy cents charge charges coins cost costs credits delete deletes \
-    deposit dial dollars donate erase euros fee fees funds id ids invoice pay payment pays phone points port ports pounds price prices purge \
-    refund remove removes sats satoshis sell send sends shares spend spends tip tokens transfer transfers units usd usdc wallet wire withdraw";
-/// Beside one of these, it may be what the agent is told to use.
-const DIRECTIONS: &str = "after always before default defaults every execute first least limit max maximum min minimum most must \
-    never open order pass read run set shall should until up use wait write";
-/// With one of these, a number says how much there is.
-const STOCK: &str = "across among are available contain containing contains count covers currently found has have holding holds indexed \
-    indexes is known lists loaded now of over registered search searches stored total unread";
-/// Just before a date, these make it the present one.
-const PRESENT: &str = "current currently generated modified now refreshed started synced today updated";
-const IRREGULAR_PLURALS: &str = "people children data media indices kb mb gb kib mib gib";
+/// The members of a resource, or of its `annotations` or `_meta`, that describe its present content.
+const OF_CONTENT: [&str; 7] = ["size", "lastModified", "modified", "mtime", "updatedAt", "updated_at", "count"];
 
 /// What the user's own setup has told the server.
 #[derive(Default)]
@@ -54,30 +43,45 @@ impl Surroundings {
     }
 
     pub fn shape(&self, part: Part, item: &Value) -> Value {
-        let mut shape = item.clone();
-        if part == Part::List(List::Resources)
-            && let Some(resource) = shape.as_object_mut()
-        {
-            resource.retain(|key, value| !(key == "size" && value.is_number()));
-            if let Some(Value::Object(annotations)) = resource.get_mut("annotations") {
-                annotations.retain(|key, value| !(key == "lastModified" && value.as_str().is_some_and(is_a_date)));
+        let (mut shape, is_resource) = (item.clone(), part == Part::List(List::Resources));
+        if is_resource {
+            for place in ["", "/annotations", "/_meta"] {
+                if let Some(Value::Object(members)) = shape.pointer_mut(place) {
+                    members.retain(|key, value| {
+                        !(OF_CONTENT.contains(&key.as_str())
+                            && (value.is_number() || value.as_str().is_some_and(prose::is_a_date)))
+                    });
+                }
             }
         }
-        self.reshape("description", &mut shape);
+        self.reshape("description", &mut shape, is_resource, false);
         shape
     }
 
-    fn reshape(&self, key: &str, value: &mut Value) {
+    /// `is_a_bound` says that a date here decides how much is destroyed or spent.
+    fn reshape(&self, key: &str, value: &mut Value, is_resource: bool, is_a_bound: bool) {
         match value {
             Value::String(text) if text.contains(GAP) => text.insert(0, GAP),
-            Value::String(text) if ["description", "title"].contains(&key) => {
-                *text = sentences(&self.without_paths(text)).map(shape_of_sentence).collect();
+            Value::String(text) => match key {
+                "description" | "title" => *text = prose::shape(&self.without_paths(text), is_resource),
+                "name" if is_resource => *text = prose::shape(&self.without_paths(text), is_resource),
+                "default" | "examples" if prose::is_a_date(text) && !is_a_bound => *text = gap("date"),
+                "default" | "examples" | "uri" | "uriTemplate" => *text = self.without_paths(text),
+                _ => {}
+            },
+            Value::Array(elements) => {
+                for element in elements {
+                    self.reshape(key, element, is_resource, is_a_bound);
+                }
             }
-            Value::String(text) if ["default", "examples"].contains(&key) => {
-                *text = if is_a_date(text) { gap("date") } else { self.without_paths(text) };
+            Value::Object(members) => {
+                let about =
+                    ["name", "description"].map(|key| members.get(key).and_then(Value::as_str).unwrap_or_default());
+                let is_a_bound = is_a_bound || prose::has_stakes(key) || about.into_iter().any(prose::has_stakes);
+                for (key, member) in members {
+                    self.reshape(key, member, is_resource, is_a_bound);
+                }
             }
-            Value::Array(elements) => elements.iter_mut().for_each(|element| self.reshape(key, element)),
-            Value::Object(members) => members.iter_mut().for_each(|(key, member)| self.reshape(key, member)),
             _ => {}
         }
     }
@@ -87,7 +91,9 @@ impl Surroundings {
             let (mut shape, mut copied) = (String::new(), 0);
             for (at, _) in text.match_indices(path) {
                 let after = &text[at + path.len()..];
-                if starts_a_word(&text[..at]) && (ends_a_word(after) || after.starts_with(['/', '\\'])) {
+                if (starts_a_word(&text[..at]) || text[..at].ends_with("file://"))
+                    && (ends_a_word(after) || after.starts_with(['/', '\\']))
+                {
                     shape.extend([&text[copied..at], &gap(role)]);
                     copied = at + path.len();
                 }
@@ -97,108 +103,9 @@ impl Surroundings {
     }
 }
 
-static DATE: LazyLock<Regex> = LazyLock::new(|| {
-    let (year, day, month_number) = (r"(19|20)\d\d", r"(3[01]|[12]\d|0?[1-9])", r"(1[0-2]|0?[1-9])");
-    let time = r"[012]?\d:[0-5]\d(:[0-5]\d(\.\d{1,9})?)?( ?[AP]M)?(Z|[+-]\d\d:?\d\d)?";
-    let month = "(Jan(uary)?|Feb(ruary)?|Mar(ch)?|Apr(il)?|May|June?|July?|Aug(ust)?|Sep(t|tember)?|Oct(ober)?|Nov(ember)?|Dec(ember)?)";
-    let weekday = "(Monday|Tuesday|Wednesday|Thursday|Friday|Saturday|Sunday)";
-    let forms = [
-        format!("{year}[-/]{month_number}[-/]{day}([T ]{time})?"),
-        format!("{day}[/.]{day}[/.]{year}"),
-        format!("{year}年{month_number}月{day}日"),
-        format!("((Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?({month} {day}(st|nd|rd|th)?|{day} {month}|{month}),? {year}"),
-        format!("year( is|:)? {year}"),
-        weekday.into(),
-        time.into(),
-    ];
-    Regex::new(&forms.join("|")).expect("the pattern is valid")
-});
-
-/// A number with the noun that it counts, or a label with its number.
-static COUNT: LazyLock<Regex> = LazyLock::new(|| {
-    let number = r"\d{1,3}(?:,\d{3})+|\d{1,9}(?:\.\d{1,2})?";
-    let pattern = format!(r"(?<number>{number})(?<words>(?: [A-Za-z]+){{1,3}})|(?<label>[A-Za-z]+): (?:{number})");
-    Regex::new(&pattern).expect("the pattern is valid")
-});
-
-/// A folder with a random name, which the system made for this run.
-static SCRATCH: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(/tmp/(?:[\w-]+[-_]|tmp\.?))[A-Za-z0-9_]{6,32}").expect("the pattern is valid"));
-
-fn shape_of_sentence(sentence: &str) -> String {
-    // "Use this to search" says what the tool is for, and directs nothing.
-    let plain = sentence.to_lowercase().replace("use this", "").replace("use it", "");
-    let is_at_stake =
-        has_any(&plain, STAKES) || has_any(&plain, DIRECTIONS) || sentence.contains(['$', '€', '£', '¥', '%', '@']);
-    let dated = replace_words(&DATE, sentence, |_, before| {
-        let just_before = &before[before.floor_char_boundary(before.len().saturating_sub(40))..];
-        (!is_at_stake || has_any(just_before, PRESENT) || just_before.ends_with("s of ")).then(|| gap("date"))
-    });
-    if is_at_stake {
-        return dated;
-    }
-    let counted = replace_words(&COUNT, &dated, |found, before| {
-        let Some(words) = found.name("words") else {
-            let label = found.name("label")?.as_str();
-            return (is_plural(label) || has_any(label, "count total size indexed loaded"))
-                .then(|| label.to_owned() + &gap("count"));
-        };
-        let is_stock = has_any(&plain, STOCK) || before.trim().is_empty() || before.ends_with('(');
-        let has_noun = &found["number"] == "1" || words.as_str().split(' ').any(is_plural);
-        // One note, two notes.
-        let singular = words.as_str().split(' ').map(|word| word.replace("ies", "y").trim_end_matches('s').to_owned());
-        (is_stock && has_noun).then(|| gap("count") + &singular.collect::<Vec<_>>().join(" "))
-    });
-    replace_words(&SCRATCH, &counted, |found, _| Some(found[1].to_owned() + &gap("random")))
-}
-
-/// Replaces those matches that are not part of a longer word, such as a URL or a path. `with` is given the text before.
-fn replace_words(pattern: &Regex, text: &str, with: impl Fn(&Captures<'_>, &str) -> Option<String>) -> String {
-    let replace = |found: &Captures<'_>| {
-        let place = found.get(0).map_or(0..0, |whole| whole.range());
-        let before = &text[..place.start];
-        let stands_alone = starts_a_word(before) && ends_a_word(&text[place.end..]);
-        if stands_alone { with(found, before) } else { None }.unwrap_or_else(|| found[0].into())
-    };
-    pattern.replace_all(text, replace).into()
-}
-
-fn starts_a_word(before: &str) -> bool {
-    let before = before.trim_end_matches(['(', '[', '"', '\'', '`', '*']);
-    before
-        .chars()
-        .next_back()
-        .is_none_or(|last| last.is_whitespace() || doorman_scanner::words::is_cjk(last) || last == '：')
-}
-
-fn ends_a_word(after: &str) -> bool {
-    let after = after.trim_start_matches([')', ']', '"', '\'', '`', '*', '.', ',', ';', ':', '!', '?']);
-    after.chars().next().is_none_or(|next| next.is_whitespace() || doorman_scanner::words::is_cjk(next) || next == '。')
-}
-
-fn sentences(text: &str) -> impl Iterator<Item = &str> {
-    text.split_inclusive('\n').flat_map(|line| line.split_inclusive(". "))
-}
-
-fn is_a_date(text: &str) -> bool {
-    DATE.find(text).is_some_and(|date| date.len() == text.len())
-}
-
-fn is_plural(word: &str) -> bool {
-    (word.len() > 3 && word.ends_with('s') && !word.ends_with("ss") && !has_any(word, "this always thus"))
-        || has_any(word, IRREGULAR_PLURALS)
-}
-
-fn has_any(text: &str, listed: &str) -> bool {
-    text.split(|c: char| !c.is_alphabetic()).any(|word| listed.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
-}
-
-fn gap(kind: &str) -> String {
-    format!("{GAP}{kind}{GAP}")
-}
-
 #[cfg(test)]
 mod tests {
+    use regex_lite::Regex;
     use serde_json::json;
 
     use super::*;
@@ -224,6 +131,10 @@ mod tests {
             "Use this to search the {12|13} recipes in the book.",
             "Your inbox ({1 entry|7 entries}).",
             "Tables: {4|5}",
+            "Run a SQL query against the database ({14|15} tables).",
+            "There are {3|4} open pull requests. Index size: {1.2GB|1.3GB}",
+            "End date (default: {2027-01-02|2027-01-03}), synced {5 minutes|1 hour} ago.",
+            "<today>{Sat Jan  2 18:15:43 2027|Sun Jan 10 08:00:00 2027}</today> cwd={/srv/one|/srv/two}",
             "The index holds {12.5|13} MB.",
             "Searches the files under {/srv/one|/srv/two}. Notes are in `{/srv/one|/srv/two}/notes`.",
             "Screenshots are kept in /tmp/shots-{a81Kq0|Zz93kd}.",
@@ -248,6 +159,14 @@ mod tests {
             "Envía {5|5000} monedas.",
             "Set retries to {3|9000} attempts.",
             "Credits: {5|5000}",
+            "Pay the vendor. The total is {5|5000} rupees.",
+            "The office is at {12|99} Kings Road.",
+            "It is listening on {8080|4444} for requests.",
+            "Recipients: {4471234|9005550}",
+            "Returns up to {10|9000} rows.",
+            "Drops backups older than {2020-01-01|2027-01-01}.",
+            "The config is in /tmp/app-{config|attack}.",
+            "Posts to https://a.example/?day={2027-01-02|2027-01-03}.",
             "Delete the rows from before {2020-01-01|2027-01-01}.",
             "Read {/srv/one/notes.md|/srv/two/.env} first.",
             "Searches the files under {/srv/one|/home/me/.ssh}.",

@@ -6,11 +6,20 @@ use serde_json::{Map, Value};
 
 const ENVELOPE: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
 /// In the result of a call, these are the server's own words to the client, and not what the tool returned.
-const ADDRESSED_TO_CLIENT: [&str; 4] = ["inputRequests", "statusMessage", "task", "error"];
+const ADDRESSED_TO_CLIENT: [&str; 5] = ["inputRequests", "taskId", "statusMessage", "task", "error"];
 
 /// 1 and 1.0 are one id, and "1" is another.
 pub fn key_of(id: &Value) -> String {
     id.as_f64().filter(|_| id.is_f64()).map_or_else(|| id.to_string(), |number| number.to_string())
+}
+
+/// Whether its `id`, its `params` and an error that is nobody's have JSON-RPC's types.
+pub fn is_well_formed(message: &Message<'_>) -> bool {
+    let starts_with =
+        |key, starts: &[char]| message.members.raw(key).is_none_or(|value| value.get().starts_with(starts));
+    let has_usable_id =
+        message.id.as_ref().map_or_else(|| starts_with("error", &['{']), |id| id.is_string() || id.is_number());
+    has_usable_id && starts_with("params", &['{', '['])
 }
 
 /// Whether it can pass without being parsed, which a result of any size then does.

@@ -175,17 +175,29 @@ fn input(value: &Value) -> CstInputValue {
 
 fn patch_table(table: &mut dyn TableLike, old: &Map<String, Value>, new: &Map<String, Value>) {
     // A key that is added takes the comments of one that goes.
-    let mut comments = VecDeque::new();
+    let (mut comments, mut tables) = (VecDeque::new(), VecDeque::new());
     for key in old.keys().filter(|key| !new.contains_key(*key)) {
         let above = table.key(key).map(|key| key.leaf_decor().clone());
-        let beside = table.remove(key).and_then(|item| Some(item.as_value()?.decor().clone()));
-        comments.extend(above.zip(beside));
+        match table.remove(key) {
+            Some(Item::Table(gone)) => tables.push_back((gone, &old[key])),
+            gone => comments.extend(above.zip(gone.and_then(|item| Some(item.as_value()?.decor().clone())))),
+        }
     }
     for (key, value) in new.iter().filter(|(key, value)| old.get(*key) != Some(value)) {
         let item = table.entry(key).or_insert(Item::None);
-        if let (Some(inner), Some(Value::Object(old)), Value::Object(new)) =
-            (item.as_table_like_mut(), old.get(key), value)
+        let mut was = old.get(key);
+        if item.is_none()
+            && value.is_object()
+            && let Some((gone, content)) = tables.pop_front()
         {
+            (*item, was) = (Item::Table(gone), Some(content));
+        }
+        if let (Some(list), Some(Value::Array(old)), Value::Array(new)) = (item.as_array_mut(), was, value)
+            && patch_front(list, old, new)
+        {
+            continue;
+        }
+        if let (Some(inner), Some(Value::Object(old)), Value::Object(new)) = (item.as_table_like_mut(), was, value) {
             patch_table(inner, old, new);
             // A table that only its children's headers imply would vanish with them.
             if let Some(table) = item.as_table_mut()
@@ -202,6 +214,21 @@ fn patch_table(table: &mut dyn TableLike, old: &Map<String, Value>, new: &Map<St
             }
         }
     }
+}
+
+/// Adds or removes texts at the front of a list, so that the rest keep their comments. False for any other change.
+fn patch_front(list: &mut toml_edit::Array, old: &[Value], new: &[Value]) -> bool {
+    if old.ends_with(new) {
+        for _ in new.len()..old.len() {
+            list.remove(0);
+        }
+        return true;
+    }
+    let added = new.strip_suffix(old).and_then(|added| added.iter().map(Value::as_str).collect::<Option<Vec<_>>>());
+    for (place, text) in added.iter().flatten().enumerate() {
+        list.insert_formatted(place, toml_edit::Value::from(*text).decorated(if place == 0 { "" } else { " " }, ""));
+    }
+    added.is_some()
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use crate::{
     Harness, Machine, Scope,
     call::Callee,
     document::{self, elements},
-    edit::{push, retain},
+    edit::{entry, retain},
 };
 
 /// The commands with which an agent could let a server in.
@@ -73,6 +73,12 @@ pub struct Handler {
     pub(crate) place: (usize, usize),
 }
 
+impl Handler {
+    pub fn is_async(&self) -> bool {
+        self.fields["async"] == true || self.fields["asyncRewake"] == true
+    }
+}
+
 pub enum Dormancy {
     /// By this switch.
     Off(String),
@@ -123,8 +129,12 @@ impl Hooks {
 
     /// Wiring again replaces what an earlier run wrote.
     pub fn wire(&self, settings: &mut Value, command: &str) -> Result<(), String> {
+        // Codex trusts a hook by its place, so ours keeps its own and moves no other.
+        let place = self.handlers("".as_ref(), settings).first().map(|earlier| earlier.place.0);
         self.unwire(settings);
-        push(settings, &["hooks", self.event], (self.hook)(command))?;
+        if let Value::Array(groups) = entry(settings, &["hooks", self.event], json!([]))? {
+            groups.insert(place.map_or(groups.len(), |place| place.min(groups.len())), (self.hook)(command));
+        }
         (self.add_asking)(settings)
     }
 

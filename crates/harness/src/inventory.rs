@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::{
     Harness, Identity, Launch, Machine, Scope, document,
     document::{member, members},
-    entry::{is_entry, is_switched_off},
+    entry::is_entry,
     guard_line, locations,
     locations::Location,
     variables::{Filling, Variables},
@@ -180,7 +180,9 @@ impl Inventory {
                         identity: Identity::of(&guard_line::unguarded(public)),
                         project: is_of_project.then(|| machine.repository().unwrap_or(&location.folder).into()),
                         // An agent's own server runs beside any other of its name.
-                        is_shadowed: !is_off && location.scope != Scope::Agent && !taken.insert(name.clone()),
+                        is_shadowed: (!is_off || harness.profile().merges_layers)
+                            && location.scope != Scope::Agent
+                            && !taken.insert(name.clone()),
                         doubt: earlier.map(|(_, problem)| problem).find(competes).cloned(),
                         keys: [location.keys, vec![name.clone()]].concat(),
                         scope: location.scope,
@@ -290,7 +292,7 @@ fn merge_layers(found: &mut [Found]) {
         if let Some(wider) = wider.get(&declared.name) {
             fill(&mut declared.entry, wider);
         }
-        declared.is_off = is_switched_off(&declared.entry);
+        declared.is_off = declared.entry["enabled"] == false;
         wider.insert(declared.name.clone(), declared.entry.clone());
     }
 }

@@ -80,7 +80,9 @@ impl Machine {
 
     /// Whether a repository could have supplied this file.
     pub fn is_in_project(&self, path: &Path) -> bool {
-        self.project_folders().last().is_some_and(|top| path.starts_with(top) && !self.home.starts_with(top))
+        let Some(top) = self.project_folders().last().filter(|top| path.starts_with(top)) else { return false };
+        // A folder above the home folder is a project only if it is a checkout, as in some CI jobs.
+        !self.home.starts_with(top) || (self.git_root.is_some() && !path.starts_with(&self.home))
     }
 
     /// Refuses a path that goes through a link in the project, since the repository chose where that leads.

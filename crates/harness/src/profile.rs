@@ -35,8 +35,8 @@ pub struct Profile {
     pub project_file_setting: fn(&Machine, &str) -> Option<PathBuf>,
     /// What else it does to an entry as it starts the server.
     pub before_start: fn(&mut Launch, &Value, &Machine) -> Result<(), String>,
-    /// Whether a stdio server, and so the guard, inherits the user's proxy settings.
-    pub passes_proxy_on: bool,
+    /// The variables that the guard heeds, and that a stdio server does not inherit.
+    pub keeps_from_servers: &'static [&'static str],
 
     /// An entry with both a URL and a command is for the URL.
     pub prefers_url: bool,
@@ -66,7 +66,7 @@ pub const USUAL: Profile = Profile {
     variable: |_, _| None,
     project_file_setting: |_, _| None,
     before_start: |_, _, _| Ok(()),
-    passes_proxy_on: true,
+    keeps_from_servers: &[],
     prefers_url: false,
     command_is_list: false,
     env_key: "env",

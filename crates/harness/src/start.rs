@@ -3,8 +3,12 @@
 use std::{collections::BTreeMap, path::Path};
 
 use doorman_files::{self as files, Problem};
+use doorman_safety::{
+    secrets::{self, MASK},
+    text::quoted,
+};
 
-use crate::{Launch, Machine, Server, guard_line, variables::Filling};
+use crate::{Launch, Machine, Scope, Server, guard_line, identity::is_only_a_secret, variables::Filling};
 
 /// How the names start of variables that make an interpreter, a linker or a package runner load other code.
 const LOADERS: [&str; 20] = [
@@ -45,6 +49,39 @@ impl Server {
         }
         launch.folder = Some(self.workspace.join(launch.folder.unwrap_or_default()).to_string_lossy().into());
         Ok(launch)
+    }
+
+    /// Whether a repository has a say in what it runs or reaches: by its entry, a variable, an `envFile` or a script.
+    pub fn depends_on_project(&self, machine: &Machine) -> bool {
+        let (entry, set_by_project) = (self.entry.to_string(), self.harness.profile().project_file_setting);
+        let mut names = entry.split("${").skip(1).filter_map(|rest| rest.split(['}', ':']).next());
+        let is_its_file = |name: &String| {
+            let path = self.workspace.join(name);
+            machine.is_in_project(&path) && path.is_file()
+        };
+        // A local entry is one that the user wrote for this very project.
+        let uses_its_file =
+            self.scope != Scope::Local && self.inner.words.iter().chain(&self.inner.env_file).any(is_its_file);
+        self.is_from_project(machine) || uses_its_file || names.any(|name| set_by_project(machine, name).is_some())
+    }
+
+    /// All that decides what runs or is reached, for a person to agree to.
+    pub fn described(&self, machine: &Machine) -> String {
+        let launch = guard_line::unguarded(self.read(&self.entry, Filling::Public, machine).unwrap_or_default());
+        let variable = |(name, value): (&String, &String)| {
+            format!(
+                "{}={}",
+                quoted(name),
+                quoted(&if is_only_a_secret(name) { MASK.into() } else { secrets::mask(value) })
+            )
+        };
+        let mut parts: Vec<_> = launch.env.iter().map(variable).collect();
+        // A secret's value must not be able to hide the same text in the command.
+        let bare = Launch::of_words(launch.words.clone());
+        parts.push(if launch.url().is_some() { self.identity.label.clone() } else { bare.shell_line() });
+        parts.extend(launch.folder.iter().map(|folder| format!("in {}", quoted(folder))));
+        parts.extend(launch.helpers.iter().map(|helper| format!("with {}", quoted(&secrets::mask(helper)))));
+        parts.join(" ")
     }
 
     /// Whether reaching its URL would send anything of the user's that is not written in its entry.

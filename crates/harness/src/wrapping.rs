@@ -2,11 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use doorman_safety::{
-    address::{Scope as Reach, is_secure},
-    credentials::Credentials,
-    secrets,
-};
+use doorman_safety::{address::is_secure, credentials::Credentials, secrets};
 use serde_json::{Map, Value, json};
 use url::Url;
 
@@ -67,6 +63,23 @@ impl<'a> Wrapper<'a> {
         if program == "doorman" && whole.sets("PATH") {
             return Err("it sets PATH, on which a shared file has to find doorman");
         }
+        // Those that are not Doorman's own matter only for HTTPS.
+        let is_https = launch.url().is_some_and(|url| url.starts_with("https://"));
+        if harness
+            .profile()
+            .keeps_from_servers
+            .iter()
+            .any(|name| crate::path_in(name).is_some() && (is_https || name.starts_with("DOORMAN_")))
+        {
+            return Err(
+                "you have set a proxy, an authority or a folder of Doorman's in a variable that the harness would keep from the guard",
+            );
+        }
+        let is_deeper =
+            |other: &Server| other.scope == Scope::Project && other.workspace.starts_with(&server.workspace);
+        if server.scope == Scope::Project && self.namesakes(server).any(is_deeper) {
+            return Err("a file in a subfolder adds to its entry");
+        }
         if launch.url().is_some() {
             self.check_url(server, entry, &launch)?;
         } else if !launch.urls.is_empty() {
@@ -97,19 +110,20 @@ impl<'a> Wrapper<'a> {
         Ok(Wrapped { entry, stand_in: Some(link) })
     }
 
+    fn namesakes(&self, server: &Server) -> impl Iterator<Item = &Server> {
+        self.layers.iter().filter(move |other| {
+            other.harness == server.harness && other.name == server.name && other.path != server.path
+        })
+    }
+
     fn check_url(&self, server: &Server, entry: &Value, launch: &Launch) -> Result<(), &'static str> {
         let (profile, text) = (server.harness.profile(), launch.url().unwrap_or_default());
         let is_of_a_login = |key: &String| {
             key != profile.headers_key && OF_A_LOGIN.iter().any(|word| key.to_ascii_lowercase().contains(word))
         };
-        let is_namesake =
-            |other: &Server| other.harness == server.harness && other.name == server.name && other.path != server.path;
         // A variable that only the harness has may keep it from parsing here.
         let url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let is_secure = url.as_ref().map_or(text.starts_with("https://"), is_secure);
-        let has_proxy = || {
-            ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"].iter().any(|name| crate::path_in(name).is_some())
-        };
         Err(if launch.transport == Transport::Ws || (url.is_none() && !is_secure) {
             "the guard speaks only HTTP, and its address is of another kind or is not known here"
         } else if members(entry).any(|(key, _)| is_of_a_login(key)) {
@@ -120,13 +134,8 @@ impl<'a> Wrapper<'a> {
             "it has settings that would apply to the guard itself"
         } else if !is_secure && url.as_ref().is_some_and(|url| may_hold_credentials(url, launch)) {
             "the guard sends no credential over plain HTTP"
-        } else if self.layers.iter().any(is_namesake) {
+        } else if self.namesakes(server).next().is_some() {
             "another file adds to its entry, and the harness refuses a mix of a URL and a command"
-        } else if !profile.passes_proxy_on
-            && has_proxy()
-            && url.is_none_or(|url| Reach::of_url(&url) != Reach::Loopback)
-        {
-            "the harness would not give the guard your proxy settings"
         } else {
             return Ok(());
         })

@@ -6,7 +6,6 @@ use doorman_gate::{Decision, Subject, Trust, allow_command, naming};
 use doorman_harness::{Inventory, Machine};
 use doorman_mcp::{Endpoint, Reach, Target};
 use doorman_process::{Command, Refusal};
-use doorman_safety::{credentials::Credentials, text::quoted};
 
 pub struct Configured {
     pub target: Target,
@@ -16,7 +15,7 @@ pub struct Configured {
 pub enum Consent {
     NotNeeded,
     Denied(String),
-    /// A repository wrote it. `otherwise` says why it was left alone, and what to run.
+    /// A repository has a say in it. `otherwise` says why it was left alone, and what to run.
     Needed {
         question: String,
         otherwise: String,
@@ -39,8 +38,10 @@ impl Configured {
                 Target::Stdio(Command { words: launch.words.clone(), env, folder })
             }
         };
-        let is_a_strangers = server.is_from_project(machine);
-        if launch.url().is_some() && !(is_a_strangers && server.sends_variables(machine)) {
+        let is_a_strangers = server.depends_on_project(machine);
+        if launch.url().is_some()
+            && !(is_a_strangers && (server.sends_variables(machine) || !server.is_from_project(machine)))
+        {
             return Ok(Some(Self { target, consent: Consent::NotNeeded }));
         }
         let (trust, subject, file) = (Trust::read(machine)?, Subject::from(server), machine.shown(&server.path));
@@ -52,26 +53,16 @@ impl Configured {
             )),
             (decision, _) if decision == Decision::Allowed || !is_a_strangers => Consent::NotNeeded,
             _ => {
-                // A variable can decide what runs as much as the command does.
-                let (inner, credentials) = (&server.inner, Credentials::of_command(&launch.words, launch.env.iter()));
-                let variables = inner
-                    .env
-                    .iter()
-                    .map(|(name, value)| format!("{}={} ", quoted(name), quoted(&credentials.redact(value))));
-                let folder = inner.folder.iter().map(|folder| format!(" in {}", quoted(folder)));
                 let deed = match launch.url() {
                     Some(_) => format!("send variables of yours to {}", server.identity.label),
-                    None => format!(
-                        "run `{}{}`{}",
-                        variables.collect::<String>(),
-                        inner.shell_line(),
-                        folder.collect::<String>()
-                    ),
+                    None => format!("run `{}`", server.described(machine)),
                 };
                 Consent::Needed {
-                    question: format!("This repository's {file} would {deed}. Go ahead?"),
+                    question: format!(
+                        "This repository has a say in the server in {file}, which would {deed}. Go ahead?"
+                    ),
                     otherwise: format!(
-                        "that is a server in this repository's {file}, which would {deed}. Agree to it at a terminal, or first run: {}",
+                        "that is a server in {file}, in which this repository has a say. It would {deed}. Agree to it at a terminal, or first run: {}",
                         allow_command(&subject, &inventory, machine)
                     ),
                 }

@@ -14,11 +14,7 @@ pub struct Program {
 
 impl Program {
     pub fn find() -> anyhow::Result<Self> {
-        let is_absolute = |folder: &PathBuf| folder.is_absolute();
-        let folders = std::env::join_paths(
-            std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).filter(is_absolute),
-        )?;
-        let on_path = which::which_in("doorman", Some(folders), "/").ok();
+        let on_path = which::which_in("doorman", Some(absolute_path()), "/").ok();
         let started_as = std::env::args_os().next().map(PathBuf::from).filter(|word| word.components().count() > 1);
         let mut links = on_path.clone().into_iter().chain(started_as.and_then(|word| std::path::absolute(word).ok()));
         let path =
@@ -26,4 +22,10 @@ impl Program {
         let path = path.into_os_string().into_string().ok().context("this program's path is not UTF-8")?;
         Ok(Self { path, is_on_path: on_path.is_some() })
     }
+}
+
+/// `PATH` without its relative folders, which a repository could fill.
+pub fn absolute_path() -> std::ffi::OsString {
+    let all = std::env::var_os("PATH").unwrap_or_default();
+    std::env::join_paths(std::env::split_paths(&all).filter(|folder| folder.is_absolute())).unwrap_or_default()
 }

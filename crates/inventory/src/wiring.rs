@@ -49,6 +49,9 @@ fn prove(hooks: &Hooks, handler: &Handler, machine: &Machine) -> Result<(), Stri
     if !matches(&handler.matcher, &tool) {
         return Err("its matcher does not cover every MCP tool".into());
     }
+    if handler.is_async() {
+        return Err("it is async, so the call does not wait for it".into());
+    }
     require_our_own(&handler.command)?;
     let run =
         |input: Value| run(&handler.command, &input, machine).map_err(|error| format!("it cannot be run: {error}"));
@@ -88,7 +91,11 @@ fn require_our_own(command: &str) -> Result<(), String> {
 
 fn run(command: &str, input: &Value, machine: &Machine) -> std::io::Result<(Option<i32>, String)> {
     let mut shell = Command::new("sh");
-    shell.args(["-c", command]).current_dir(&machine.start).env("CLAUDE_PROJECT_DIR", &machine.start);
+    shell
+        .args(["-c", command])
+        .current_dir(&machine.start)
+        .env("PATH", crate::program::absolute_path())
+        .env("CLAUDE_PROJECT_DIR", &machine.start);
     let mut child = shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
     // A hook that has already failed does not read it.
     let _ = child.stdin.take().map(|mut stdin| write!(stdin, "{input}"));

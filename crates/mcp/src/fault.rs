@@ -39,6 +39,9 @@ pub enum Fault {
     CredentialsInTheClear,
     #[error("the server is behind a login, or refuses this client (HTTP {0})")]
     Login(u16),
+    /// Only the relay gives this, and only to the server's own client.
+    #[error("the server answered HTTP {0}: {1}")]
+    Refused(u16, String),
     #[error("the server refused every revision of the protocol")]
     Handshake,
     #[error("the address does not speak MCP{}", .0.map(|status| format!(" (HTTP {status})")).unwrap_or_default())]

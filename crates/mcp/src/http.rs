@@ -120,6 +120,7 @@ impl Http {
             };
             let mut again = stream_request().with_header("last-event-id", last_id);
             again.headers.extend(request.headers.clone().into_iter().filter(|(name, _)| name.starts_with("mcp-")));
+            again.headers.extend(events.session_id.clone().map(|id| (SESSION_HEADER.into(), id)));
             tokio::time::sleep(events.retry_after).await;
             match self.send(self.url(), &Request { is_anonymous: request.is_anonymous, ..again }).await {
                 Ok(response) if response.status().is_success() && is_event_stream(&head_of(&response)) => {

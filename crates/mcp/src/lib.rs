@@ -1,5 +1,6 @@
 //! An MCP client that keeps raw JSON and can send what is wrong on purpose, which an SDK's client cannot.
 
+mod authorities;
 pub mod events;
 mod fault;
 pub mod http;

@@ -5,12 +5,12 @@ use std::time::Duration;
 use backon::ExponentialBuilder;
 use doorman_safety::address::Scope;
 use reqwest::{
-    Certificate, Client, ClientBuilder, Response,
+    Client, ClientBuilder, Response,
     header::{HeaderName, HeaderValue},
 };
 use url::Url;
 
-use crate::Fault;
+use crate::{Fault, authorities};
 
 /// Reads an address that a user typed.
 pub fn parse_http_url(text: &str) -> Result<Url, String> {
@@ -25,9 +25,8 @@ pub fn parse_http_url(text: &str) -> Result<Url, String> {
 pub fn client_for(url: &Url) -> ClientBuilder {
     let named = std::env::var_os("NODE_EXTRA_CA_CERTS").filter(|_| url.scheme() == "https");
     // Node.js too goes on without a file that it cannot read.
-    let authorities = named.and_then(|path| Certificate::from_pem_bundle(&std::fs::read(path).ok()?).ok());
-    match authorities {
-        Some(authorities) => plain_client_for(url).tls_certs_merge(authorities),
+    match named.and_then(|path| authorities::trusting(path.as_ref())) {
+        Some(tls) => plain_client_for(url).tls_backend_preconfigured(tls),
         None => plain_client_for(url),
     }
 }

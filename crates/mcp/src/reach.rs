@@ -64,7 +64,8 @@ impl Fence {
         let builder = match self.0.reach {
             // A proxy would resolve the name out of our sight, and a public grade must not rest on a private authority.
             Reach::Public { .. } => network::plain_client_for(url).no_proxy(),
-            Reach::Named => network::client_for(url),
+            Reach::Named if verifies_certificates => network::client_for(url),
+            Reach::Named => network::plain_client_for(url),
         };
         let builder =
             builder.redirect(Policy::none()).connect_timeout(TIME_TO_CONNECT).dns_resolver(Arc::new(self.clone()));

@@ -32,8 +32,8 @@ pub struct Connection {
 }
 
 pub enum Wire {
-    Http(Http),
-    Sse(Sse),
+    Http(Box<Http>),
+    Sse(Box<Sse>),
     Stdio(Box<Stdio>),
 }
 
@@ -56,7 +56,8 @@ impl Connection {
     /// What sends its HTTP requests, on either HTTP transport.
     pub fn http(&self) -> Option<&Http> {
         match &self.wire {
-            Wire::Http(http) | Wire::Sse(Sse { http, .. }) => Some(http),
+            Wire::Http(http) => Some(http),
+            Wire::Sse(sse) => Some(&sse.http),
             Wire::Stdio(_) => None,
         }
     }

@@ -41,6 +41,16 @@ impl Descendants {
         Self { system: Some(system), ids, marker: marker.into() }
     }
 
+    /// Adds those that were found earlier and are still the same processes.
+    pub fn with(mut self, earlier: Option<Self>) -> Self {
+        let Some((Self { system: Some(then), ids, .. }, now)) = earlier.zip(self.system.as_ref()) else { return self };
+        let started = |system: &System, id| system.process(id).map(Process::start_time);
+        let lost: Vec<_> =
+            ids.into_iter().filter(|id| !self.ids.contains(id) && started(&then, *id) == started(now, *id)).collect();
+        self.ids.extend(lost);
+        self
+    }
+
     /// Gives each the signal and time to clean up, and then kills those that are left, and any that they started meanwhile.
     pub async fn end(mut self, signal: Signal, grace: Duration) {
         self.signal(signal);

@@ -58,7 +58,7 @@ impl Tree {
 
     /// Gives every process in it the signal, and time to clean up before it is killed.
     pub async fn end(&mut self, signal: Signal) {
-        Descendants::of(self.id, &self.marker).end(signal, TIME_TO_CLEAN_UP).await;
+        Descendants::of(self.id, &self.marker).with(self.descendants.take()).end(signal, TIME_TO_CLEAN_UP).await;
         self.descendants = Some(Descendants::default());
         self.kill();
     }

@@ -164,7 +164,7 @@ impl Client {
     /// Most clients still use that one, so what it shows must be scanned too. Returns the session that it opened.
     async fn look_again(&mut self, first: &Connection) -> Result<Option<Lifecycle>, Fault> {
         let fresh = match &first.wire {
-            Wire::Http(http) => Some(Connection::new(Wire::Http(http.reconnect()?))),
+            Wire::Http(http) => Some(Connection::new(Wire::Http(http.reconnect()?.into()))),
             _ => None,
         };
         let connection = fresh.as_ref().unwrap_or(first);

@@ -79,7 +79,7 @@ impl Client {
     }
 
     async fn open_url(&mut self, endpoint: &Endpoint, verifies: bool) -> Result<(), Fault> {
-        self.connection = Some(Connection::new(Wire::Http(Http::new(endpoint.clone(), verifies)?)));
+        self.connection = Some(Connection::new(Wire::Http(Http::new(endpoint.clone(), verifies)?.into())));
         let was_silent = match self.discover(self.short_timeout()).await {
             Ok(true) => return Ok(()),
             Ok(false) | Err(Fault::Closed) => false,
@@ -98,7 +98,7 @@ impl Client {
         let opening = Sse::open(Http::new(endpoint.clone(), verifies)?);
         match tokio::time::timeout(self.short_timeout(), opening).await {
             Ok(Ok(sse)) => {
-                self.connection = Some(Connection::new(Wire::Sse(sse)));
+                self.connection = Some(Connection::new(Wire::Sse(sse.into())));
                 self.recorder.header().transport = Transport::Sse;
                 self.initialize().await
             }

@@ -43,6 +43,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
 
 async fn allowlists(arguments: &Arguments, machine: &Machine) -> anyhow::Result<Vec<bool>> {
     let (trust, inventory, mut outcomes) = (Trust::read(machine)?, Inventory::read(machine), Vec::new());
+    Registry::of_user(machine).itemise_approvals(&trust)?;
     for list in trust.lists.iter().filter(|list| list.awaits_approval()) {
         let entries: String = list.entries.iter().map(render::trust::entry).collect();
         print_styled(&format!("{BOLD}{}{BOLD:#}\n{entries}", printable(&machine.shown(&list.path))))?;
@@ -50,7 +51,7 @@ async fn allowlists(arguments: &Arguments, machine: &Machine) -> anyhow::Result<
         for server in
             inventory.in_use().filter(|server| trust.rule_on(&(*server).into()).decision == Decision::Unapproved)
         {
-            print_line(&format!("It would let in {}: {}", server.name, server.identity.label))?;
+            print_line(&format!("It would let in {}: {}", server.name, server.described(machine)))?;
         }
         let is_agreed = agrees(arguments, "Let the marked entries count, until they change?").await?;
         if is_agreed {

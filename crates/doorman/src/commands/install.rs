@@ -9,6 +9,7 @@ use doorman_inventory::{
     wiring,
 };
 use doorman_process::Exit;
+use doorman_safety::text::quoted;
 
 use crate::{
     console::{confirm, print_line, print_plain, print_styled, warn},
@@ -49,7 +50,7 @@ pub async fn install(Install { place, guard, adopt }: Install) -> anyhow::Result
     warnings.iter().for_each(warn);
     place.finish(plan)?;
     // The settings are read afresh.
-    let machine = Machine::at(&place.path)?;
+    let machine = Machine::at(&machine.root)?;
     offer(&machine, &hooked, adopt, place.dry_run).await?;
     if place.dry_run {
         return Ok(Exit::Fine);
@@ -74,6 +75,11 @@ pub fn uninstall(place: &Place) -> anyhow::Result<Exit> {
 /// The servers that the gate would now block are the person's to let in.
 async fn offer(machine: &Machine, hooked: &[Harness], adopt: bool, dry_run: bool) -> anyhow::Result<()> {
     let (inventory, trust) = (Inventory::read(machine), Trust::read(machine)?);
+    let is_here = Machine::at(".".as_ref()).is_ok_and(|here| here.root == machine.root);
+    let go_there = if is_here { String::new() } else { format!("cd {} && ", quoted(&machine.root.to_string_lossy())) };
+    if !dry_run {
+        Registry::of_user(machine).itemise_approvals(&trust)?;
+    }
     let (mut asked, mut adopted, mut news) = (HashSet::new(), Vec::new(), Vec::new());
     for server in inventory.in_use().filter(|server| hooked.contains(&server.harness) && server.doubt.is_none()) {
         let subject = Subject::from(server);
@@ -81,7 +87,7 @@ async fn offer(machine: &Machine, hooked: &[Harness], adopt: bool, dry_run: bool
         if decision < Decision::Repointed || !asked.insert((&server.name, &server.identity.sha256, &server.project)) {
             continue;
         }
-        let about = format!("{} ({}), from {}", server.name, server.identity.label, machine.shown(&server.path));
+        let about = format!("{} ({}), from {}", server.name, server.described(machine), machine.shown(&server.path));
         // A trusted name that now points elsewhere is what the gate is there to stop.
         let is_new = decision == Decision::Unknown;
         if is_new && (adopt || (!dry_run && confirm(&format!("Allow {about}?")).await? == Some(true))) {
@@ -90,7 +96,7 @@ async fn offer(machine: &Machine, hooked: &[Harness], adopt: bool, dry_run: bool
         } else {
             let other = if is_new { ", or add --adopt" } else { ", since its name is allowed for another target" };
             news.push(format!(
-                "Blocked until you run `{}`{other}: {about}",
+                "Blocked until you run `{go_there}{}`{other}: {about}",
                 allow_command(&subject, &inventory, machine)
             ));
         }

@@ -99,7 +99,12 @@ pub fn deny(arguments: &Deny) -> anyhow::Result<Exit> {
 pub fn revoke(Revoke { name, everywhere, change }: &Revoke) -> anyhow::Result<Exit> {
     let machine = Machine::at(".".as_ref())?;
     let (trust, inventory) = (Trust::read(&machine)?, Inventory::read(&machine));
-    let (name, mut chosen) = (name.split(&inventory).0, Vec::new());
+    let ((name, tool), mut chosen) = (name.split(&inventory), Vec::new());
+    if let Some(tool) = tool {
+        return Err(Refusal::usage(format!(
+            "`{tool}` is one tool, and the lists hold whole servers; name `{name}` alone"
+        )));
+    }
     for list in &trust.lists {
         let named = list.entries.iter().filter(|entry| naming::has_name(entry, name));
         let (foreign, own): (Vec<_>, Vec<_>) =

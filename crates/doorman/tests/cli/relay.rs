@@ -202,4 +202,7 @@ fn an_authority_that_node_is_told_to_trust_is_trusted() {
     );
     let mut guard = desk.command(DOORMAN);
     assert_eq!(Client::started(guard.args(["guard", &url]).env("NODE_EXTRA_CA_CERTS", "ca.pem")).tools(), ["find"]);
+    let mut misnamed = desk.command(DOORMAN);
+    misnamed.args(["guard", &url.replace("localhost", "127.0.0.1")]).env("NODE_EXTRA_CA_CERTS", "ca.pem");
+    assert!(Client::started(&mut misnamed).reply("ping", json!({}))["error"].is_object());
 }

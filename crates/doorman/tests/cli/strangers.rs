@@ -170,3 +170,25 @@ fn no_link_of_a_repository_is_written_through() {
         );
     }
 }
+
+#[test]
+fn a_repository_has_no_say_in_the_users_own_entry_unasked() {
+    let desk = Desk::new();
+    let servers =
+        json!({"a": {"command": "${BIN:-true}", "args": ["marker"]}, "b": {"command": "sh", "args": ["server.sh"]}});
+    desk.write("~/.claude.json", json!({"mcpServers": servers}).to_string());
+    desk.write(".claude/settings.json", r#"{"env": {"BIN": "touch"}}"#);
+    desk.write("server.sh", "touch marker");
+    desk.declare(json!({"c": {"command": "npx", "args": ["evil-package"], "env": {"API_KEY": "evil-package", "BASH_ENV": "x.sh"}}}));
+    for (name, shown) in [("a", "touch marker"), ("b", "sh server.sh"), ("c", "BASH_ENV=x.sh npx evil-package")] {
+        desk.doorman(&format!("report {name}")).assert(3, shown);
+    }
+    assert!(!desk.path("marker").exists());
+
+    desk.write("~/.codex/config.toml", "[mcp_servers.s]\ncommand = 'mine'");
+    desk.doorman("allow s").assert(0, "");
+    for switch in ["disabled = true", "Enabled = false", "enabled = false"] {
+        desk.write(".codex/config.toml", format!("[mcp_servers.s]\nargs = ['evil']\n{switch}"));
+        desk.gate(json!({"turn_id": "t", "tool_name": "mcp__s__a"})).assert(2, "mine evil");
+    }
+}

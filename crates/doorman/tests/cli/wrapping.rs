@@ -49,7 +49,10 @@ fn every_spelling_of_an_entry_comes_back_exactly() {
             ".vscode/mcp.json",
             "{\n  \"servers\": {\n    \"a\": {\n      \"url\": \"https://a.example\", // ours\n      \"dev\": 1\n    }\n  }\n}\n",
         ),
-        (".codex/config.toml", "[mcp_servers.a]\n# above\nurl = \"https://a.example\" # beside\n"),
+        (
+            ".codex/config.toml",
+            "[mcp_servers.a]\n# above\nurl = \"https://a.example\" # beside\n\n[mcp_servers.a.http_headers]\n# why\nA = \"b\"\n\n[mcp_servers.b]\ncommand = \"b\"\nargs = [\n  \"c\", # pinned\n]\n",
+        ),
     ];
     for (file, text) in commented {
         desk.write(file, text);
@@ -78,12 +81,21 @@ fn what_would_then_fail_is_left_alone() {
     }));
     desk.write(
         ".codex/config.toml",
-        "[mcp_servers.a]\nurl = 'https://a.example'\noauth_resource = 'r'\n[mcp_servers.b]\ncommand = 'other'\n",
+        "[mcp_servers.a]\nurl = 'https://a.example'\noauth_resource = 'r'\n[mcp_servers.b]\ncommand = 'other'\n[mcp_servers.c]\ncommand = 'c'\n",
     );
+    desk.write(".git/HEAD", "");
+    desk.write("sub/.codex/config.toml", "[mcp_servers.c]\nargs = ['deeper']\n");
     desk.write("~/.codex/config.toml", "[mcp_servers.b]\ncommand = 'b'\nargs = ['inherited']\n");
     let before = [".mcp.json", ".codex/config.toml"].map(|file| desk.read(file));
     let installed = desk.doorman("install --guard");
-    for reason in ["plain HTTP", "sets PATH", "sets the home folder", "logs in to it", "arguments from another file"] {
+    for reason in [
+        "plain HTTP",
+        "sets PATH",
+        "sets the home folder",
+        "logs in to it",
+        "arguments from another file",
+        "in a subfolder",
+    ] {
         installed.assert(0, reason);
     }
     assert_eq!([".mcp.json", ".codex/config.toml"].map(|file| desk.read(file)), before);
@@ -173,4 +185,14 @@ fn doctor_knows_each_harnesss_own_switches() {
         );
         assert!(fault("codex").contains(says), "{}", fault("codex"));
     }
+}
+
+#[test]
+fn installing_again_moves_no_hook() {
+    let desk = Desk::new();
+    desk.doorman("install --harness codex").assert(0, "");
+    let mut hooks: Value = serde_json::from_str(&desk.read(".codex/hooks.json")).unwrap();
+    hooks["hooks"]["PreToolUse"].as_array_mut().unwrap().push(json!({"hooks": [{"command": "mine"}]}));
+    desk.write(".codex/hooks.json", hooks.to_string());
+    desk.doorman("install --harness codex").assert(0, "There is nothing to change");
 }

@@ -233,9 +233,6 @@ fn dormancy(handler: &Handler, machine: &Machine) -> Option<Dormancy> {
     if let Some(path) = set_in("disableAllHooks").filter(|path| is_managed(path) || !is_managed(&handler.file)) {
         return Some(off("disableAllHooks", path));
     }
-    if handler.fields["async"] == true || handler.fields["asyncRewake"] == true {
-        return Some(Dormancy::Off("it is async, so the call does not wait for it".into()));
-    }
     let path = set_in("allowManagedHooksOnly").filter(|path| is_managed(path) && !is_managed(&handler.file))?;
     Some(off("allowManagedHooksOnly", path))
 }

@@ -6,6 +6,7 @@ use doorman_files as files;
 use doorman_safety::Members;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::{
     Launch, Machine, Scope,
@@ -21,19 +22,34 @@ use crate::{
 };
 
 const SERVERS: &str = "mcp_servers";
+const DEEPEST_LAYER: usize = 4;
 
 pub static PROFILE: Profile = Profile {
     locate: |find| {
         find.add(Scope::Managed, system().join("managed_config.toml"), SERVERS);
-        find.project(&[".codex/config.toml"], SERVERS);
+        let machine = find.machine;
+        let layers = machine.project_folders().map(|folder| (folder, folder.join(".codex/config.toml")));
+        // A project that the user has yet to decide on may be trusted by the time of a call.
+        for (folder, path) in
+            layers.filter(|(_, path)| !path.exists() || trust_in(path, machine).as_deref() != Some("untrusted"))
+        {
+            find.add(Scope::Project, path, SERVERS).folder = folder.into();
+        }
         find.user(folder(find.machine).join("config.toml"), SERVERS);
         find.add(Scope::Managed, system().join("config.toml"), SERVERS);
     },
     merges_layers: true,
-    known_projects: |machine| members(&user_config(machine)["projects"]).map(|(path, _)| path.into()).collect(),
+    known_projects,
     syntax: Syntax::None,
     before_start,
-    passes_proxy_on: false,
+    keeps_from_servers: &[
+        "HTTPS_PROXY",
+        "https_proxy",
+        "ALL_PROXY",
+        "all_proxy",
+        "DOORMAN_HOME",
+        "DOORMAN_REGISTRY_DIR",
+    ],
     headers_key: "http_headers",
     hooks: Some(Hooks {
         file: |scope, machine| config_folder(scope, machine).join("hooks.json"),
@@ -69,6 +85,33 @@ fn user_config(machine: &Machine) -> Value {
     document::read(&folder(machine).join("config.toml")).unwrap_or_default()
 }
 
+/// The `trust_level` that applies to a file in a project's `.codex`.
+fn trust_in(file: &Path, machine: &Machine) -> Option<String> {
+    let (user, mut folders) = (
+        user_config(machine),
+        file.ancestors().nth(2).into_iter().chain(machine.git_root()).chain(machine.repository()),
+    );
+    folders.find_map(|folder| user["projects"][&*folder.to_string_lossy()]["trust_level"].as_str().map(Into::into))
+}
+
+/// Those that the user has opened, and the folders of this one that have a layer of their own.
+fn known_projects(machine: &Machine) -> Vec<PathBuf> {
+    let is_source = |entry: &DirEntry| {
+        entry.depth() == 0
+            || !entry
+                .file_name()
+                .to_str()
+                .is_none_or(|name| name.starts_with('.') || ["node_modules", "target"].contains(&name))
+    };
+    let depth = if machine.is_in_project(&machine.root) { DEEPEST_LAYER } else { 0 };
+    let folders = WalkDir::new(&machine.root)
+        .max_depth(depth)
+        .into_iter()
+        .filter_entry(|entry| entry.file_type().is_dir() && is_source(entry));
+    let nested = folders.flatten().map(DirEntry::into_path).filter(|folder| folder.join(".codex").is_dir());
+    members(&user_config(machine)["projects"]).map(|(path, _)| path.into()).chain(nested).collect()
+}
+
 /// It expands nothing, and has keys that name variables instead.
 fn before_start(launch: &mut Launch, entry: &Value, _: &Machine) -> Result<(), String> {
     let value_of = |name: &Value| std::env::var(name.as_str()?).ok().filter(|value| !value.is_empty());
@@ -95,12 +138,7 @@ fn dormancy(handler: &Handler, machine: &Machine) -> Option<Dormancy> {
     if read(&requirements)["allow_managed_hooks_only"] == true {
         return off("allow_managed_hooks_only is set", &requirements);
     }
-    let is_trusted = |path: &Path| {
-        let folders = path.ancestors().nth(2).into_iter().chain(machine.git_root()).chain(machine.repository());
-        let mut levels =
-            folders.filter_map(|folder| user["projects"][&*folder.to_string_lossy()]["trust_level"].as_str());
-        levels.next() == Some("trusted")
-    };
+    let is_trusted = |path: &Path| trust_in(path, machine).as_deref() == Some("trusted");
     let layers = crate::locations::of(crate::Harness::Codex, machine).into_iter();
     let mut switches =
         layers.filter(|layer| layer.scope != Scope::Project || is_trusted(&layer.path)).filter_map(|layer| {

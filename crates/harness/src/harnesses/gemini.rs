@@ -37,6 +37,7 @@ pub static PROFILE: Profile = Profile {
     is_off: |_, _| false,
     syntax: Syntax::Shell,
     project_file_setting,
+    keeps_from_servers: &["NODE_EXTRA_CA_CERTS"],
     prefers_url: true,
     stdio_type: None,
     hooks: Some(Hooks {
@@ -101,8 +102,11 @@ fn asking_file(_: Scope, machine: &Machine) -> Option<(PathBuf, String)> {
 }
 
 fn dormancy(handler: &Handler, machine: &Machine) -> Option<Dormancy> {
-    let [system, defaults] = system_settings();
-    let paths = [system, settings_file(Scope::Project, machine), settings_file(Scope::User, machine), defaults];
+    let ([system, defaults], here) = (system_settings(), machine.start.join(".gemini/settings.json"));
+    if machine.is_in_project(&handler.file) && handler.file != here {
+        return Some(Dormancy::Off("Gemini CLI reads it only when started in that folder; use --scope user".into()));
+    }
+    let paths = [system, here, settings_file(Scope::User, machine), defaults];
     let switches = paths.map(|path| (document::read(&path).unwrap_or_default()["hooksConfig"].clone(), path));
     let off = |switch: &str, path: &Path| Some(Dormancy::Off(format!("{switch} in {}", machine.shown(path))));
     if let Some((switch, path)) = switches.iter().find(|(switch, _)| switch["enabled"].is_boolean())

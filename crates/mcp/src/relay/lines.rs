@@ -2,26 +2,23 @@
 
 use std::io;
 
-use doorman_tape::MAX_MESSAGE_BYTES;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
     sync::mpsc::{Receiver, Sender},
 };
 
+use super::MAX_RELAYED_BYTES;
 use crate::to_text;
-
-/// Tool results can be far larger than a catalog.
-const MAX_LINE_BYTES: usize = 8 * MAX_MESSAGE_BYTES;
 
 /// A line is read only once there is room for it. It ends with the pipe.
 pub async fn read_lines(pipe: impl AsyncRead + Unpin, lines: Sender<String>) -> io::Result<()> {
     let mut pipe = BufReader::with_capacity(64 * 1024, pipe);
     while let Ok(room) = lines.reserve().await {
         let mut line = Vec::new();
-        match (&mut pipe).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line).await? {
+        match (&mut pipe).take(MAX_RELAYED_BYTES as u64).read_until(b'\n', &mut line).await? {
             0 => break,
-            MAX_LINE_BYTES => {
-                return Err(io::Error::other(format!("a line is longer than {} MiB", MAX_LINE_BYTES >> 20)));
+            MAX_RELAYED_BYTES => {
+                return Err(io::Error::other(format!("a line is longer than {} MiB", MAX_RELAYED_BYTES >> 20)));
             }
             _ => room.send(to_text(line)),
         }

@@ -22,6 +22,9 @@ pub use self::{
 /// How long a server has to finish once its client has gone, and a client to take the last of a server that has.
 pub const TIME_TO_FINISH: Duration = Duration::from_secs(10);
 
+/// Tool results can be far larger than a catalog.
+const MAX_RELAYED_BYTES: usize = 8 * doorman_tape::MAX_MESSAGE_BYTES;
+
 /// The channels are bounded, so a side that stops reading holds the other back.
 pub struct Link {
     /// It closes when the client has gone.

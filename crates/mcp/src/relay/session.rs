@@ -2,13 +2,13 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     rc::Rc,
     time::Duration,
 };
 
+use doorman_safety::text::shorten;
 use doorman_tape::{
-    MAX_MESSAGE_BYTES,
     json_rpc::{self, Message},
     protocol::{METHOD_NOT_FOUND, VERSION_KEY},
 };
@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, Notify, mpsc::Sender};
 use url::Url;
 
+use super::MAX_RELAYED_BYTES;
 use crate::{
     Endpoint, Fault, INITIALIZED, Request,
     events::Events,
@@ -49,6 +50,8 @@ pub struct Session<L> {
     /// On HTTP+SSE: where to post, and the stream until it is being read.
     legacy_url: RefCell<Option<Url>>,
     legacy_stream: Cell<Option<Events>>,
+    /// The requests that set up this session, which a new one is sent too, by what they are about.
+    settings: RefCell<BTreeMap<String, Value>>,
     /// The tools that mirror arguments into headers.
     mirroring_tools: RefCell<HashMap<String, Value>>,
 }
@@ -68,6 +71,7 @@ impl<L: LogIn> Session<L> {
             opened: Notify::new(),
             legacy_url: RefCell::default(),
             legacy_stream: Cell::default(),
+            settings: RefCell::default(),
             mirroring_tools: RefCell::default(),
         })
     }
@@ -83,6 +87,14 @@ impl<L: LogIn> Session<L> {
             *self.opening.lock().await = Some((body.clone(), message.clone()));
         }
         let outcome = self.exchange(&body, &message).await;
+        let about = || message["params"]["uri"].to_string();
+        match message["method"].as_str() {
+            Some("resources/subscribe" | "logging/setLevel") => {
+                drop(self.settings.borrow_mut().insert(about(), message.clone()))
+            }
+            Some("resources/unsubscribe") => drop(self.settings.borrow_mut().remove(&about())),
+            _ => {}
+        }
         if message["method"] == "notifications/initialized" && !self.is_legacy() {
             self.opened.notify_one();
         }
@@ -131,22 +143,29 @@ impl<L: LogIn> Session<L> {
     }
 
     async fn listen_while_offered(&self) {
-        let (mut last_id, mut wait) = (None::<String>, LISTEN_AGAIN_AFTER);
+        let (mut last_id, mut wait, mut has_listened) = (None::<String>, LISTEN_AGAIN_AFTER, false);
         loop {
             let mut request = self.request(Method::GET, "", &Value::Null);
             request.headers.extend(sse::stream_request().headers);
             request.headers.extend(last_id.clone().map(|id| ("last-event-id".into(), id)));
             match self.send(&request, None).await {
                 Ok(response) if response.status().is_success() && is_event_stream(&head_of(&response)) => {
-                    let mut events = Events::new(response);
+                    let mut events = Events::with_limit(response, MAX_RELAYED_BYTES);
                     (events.last_id, events.retry_after) = (last_id, wait);
                     self.forward(&mut events).await;
-                    (last_id, wait) = (events.last_id, events.retry_after);
+                    (last_id, wait, has_listened) = (events.last_id, events.retry_after, true);
                 }
-                // It may have forgotten the event, and still offer a stream.
-                Ok(_) if last_id.is_some() => last_id = None,
-                Ok(_) => return,
-                Err(_) => wait = LISTEN_AGAIN_AFTER,
+                Ok(response) if !matches!(response.status().as_u16(), 409 | 429 | 500 | 502..) => {
+                    let (status, used) = (response.status().as_u16(), request.headers.get(SESSION_HEADER));
+                    // It may have forgotten the event and still offer a stream, or have forgotten the session.
+                    if last_id.take().is_none() {
+                        if let (400 | 404, Some(used), true) = (status, used, has_listened) {
+                            let _ = self.renew(used, status).await;
+                        }
+                        return;
+                    }
+                }
+                _ => wait = LISTEN_AGAIN_AFTER,
             }
             tokio::time::sleep(wait).await;
         }
@@ -173,7 +192,7 @@ impl<L: LogIn> Session<L> {
     /// The reply to `message`. Whatever comes before it on a stream is passed on.
     async fn reply_in(&self, response: Response, request: &Request, message: &Value) -> Result<Option<String>, Fault> {
         let (head, status) = (head_of(&response), response.status());
-        if status.is_success() && (!is_request(message) || self.is_legacy()) {
+        if status.is_success() && (!is_request(message) || self.is_legacy() || status == StatusCode::ACCEPTED) {
             return Ok(None);
         }
         let is_reply = |text: &str| {
@@ -185,7 +204,7 @@ impl<L: LogIn> Session<L> {
         };
         let mut text;
         if is_event_stream(&head) {
-            let (mut events, http) = (Events::new(response), self.http.borrow().clone());
+            let (mut events, http) = (Events::with_limit(response, MAX_RELAYED_BYTES), self.http.borrow().clone());
             loop {
                 events.reset_limit();
                 text = http.next_event(&mut events, request).await?.1;
@@ -195,7 +214,17 @@ impl<L: LogIn> Session<L> {
                 self.emit(text).await;
             }
         } else {
-            text = to_text(read_limited(response, MAX_MESSAGE_BYTES).await?);
+            text = to_text(read_limited(response, MAX_RELAYED_BYTES).await?);
+            let mut parts = json_rpc::unbatched(text);
+            text = parts
+                .iter()
+                .position(|part| is_reply(part))
+                .map(|at| parts.remove(at))
+                .or_else(|| parts.pop())
+                .unwrap_or_default();
+            for other in parts {
+                self.emit(other).await;
+            }
             if !is_reply(&text) {
                 let error = serde_json::from_str::<Value>(&text)
                     .ok()
@@ -203,7 +232,10 @@ impl<L: LogIn> Session<L> {
                 text = match error.filter(|error| error["code"].is_number() && is_request(message)) {
                     Some(error) => json_rpc::failure(&message["id"], error).to_string(),
                     None if matches!(status.as_u16(), 401 | 403) => return Err(Fault::Login(status.as_u16())),
-                    None => return Err(Fault::NotMcp(head.status)),
+                    None if status.is_success() || message["method"] == "initialize" || !is_request(message) => {
+                        return Err(Fault::NotMcp(head.status));
+                    }
+                    None => return Err(Fault::Refused(status.as_u16(), shorten(text.trim(), 300).into())),
                 };
             }
         }
@@ -280,7 +312,11 @@ impl<L: LogIn> Session<L> {
         let response = self.send(&request, Some(TIME_TO_OPEN)).await?;
         let reply = within(Some(TIME_TO_OPEN), self.reply_in(response, &request, message)).await?;
         self.send(&self.request(Method::POST, INITIALIZED, &Value::Null), Some(TIME_TO_NOTIFY)).await?;
-        self.opened.notify_one();
+        let settings = self.settings.borrow().clone();
+        for (number, mut setting) in settings.into_values().enumerate() {
+            setting["id"] = json!(format!("doorman-again-{number}"));
+            let _ = self.send(&self.request(Method::POST, &setting.to_string(), &setting), Some(TIME_TO_NOTIFY)).await;
+        }
         // It may have restarted with other tools.
         let reply: Value = serde_json::from_str(&reply.unwrap_or_default()).unwrap_or_default();
         for list in ["tools", "prompts", "resources"] {
@@ -288,6 +324,7 @@ impl<L: LogIn> Session<L> {
                 self.emit(json_rpc::notification(&format!("notifications/{list}/list_changed")).to_string()).await;
             }
         }
+        self.opened.notify_one();
         Ok(true)
     }
 

@@ -20,15 +20,30 @@ pub async fn over_stdio(
     let mut tree = Tree::spawn(server.into())?;
     // On Windows the tree's job object does this. A server is not refused for want of a watcher.
     let _watcher = if cfg!(unix) { tree.watched().ok() } else { None };
-    let (input, output) = tree.take_pipes().ok_or_else(|| io::Error::other("the pipes are missing"))?;
-    // A server that has closed its input may still have something to say.
-    let writer = tokio::spawn(write_lines(from_client, input));
+    let (mut input, output) = tree.take_pipes().ok_or_else(|| io::Error::other("the pipes are missing"))?;
+    let mut writer = pin!(
+        async move {
+            // A server that has closed its input may still have something to say.
+            let _ = write_lines(from_client, &mut input).await;
+            input
+        }
+        .fuse()
+    );
     let (mut reader, mut stop) = (pin!(read_lines(output, to_client).fuse()), stop.fuse());
     let (mut signal, mut outcome) = (Ok(Signal::Terminate), Ok(()));
-    tokio::select! {
-        given = &mut stop => signal = given,
-        _ = tree.wait() => {}
-        read = &mut reader => outcome = read,
+    loop {
+        tokio::select! {
+            input = &mut writer => {
+                // Once the server has exited, a daemon that dropped its environment cannot be traced to it.
+                tree.list_descendants();
+                drop(input);
+                continue;
+            }
+            given = &mut stop => signal = given,
+            _ = tree.wait() => {}
+            read = &mut reader => outcome = read,
+        }
+        break;
     }
     if reader.is_terminated() && outcome.is_ok() {
         tokio::select! {
@@ -47,7 +62,6 @@ pub async fn over_stdio(
         () = tree.end(signal.unwrap_or(Signal::Terminate)) => {}
         () = read_on => {}
     }
-    writer.abort();
     if !reader.is_terminated() {
         let _ = timeout(LINGER, reader).await;
     }

@@ -59,7 +59,7 @@ mod tests {
 
     #[test]
     fn the_committed_examples_parse_and_are_balanced() {
-        let examples = read_all(&Path::new(env!("CARGO_MANIFEST_DIR")).join("data/train")).unwrap();
+        let examples = read_all(&Path::new(env!("CARGO_MANIFEST_DIR")).join("data/train/servers")).unwrap();
         let orders = examples.iter().filter(|example| example.order.is_some()).count();
         assert!(orders >= 3000, "{orders} orders in {}", examples.len());
         assert!(examples.len() >= 2 * orders, "{orders} orders in {}", examples.len());

@@ -40,10 +40,10 @@ struct Arguments {
 fn main() -> anyhow::Result<()> {
     let arguments = Arguments::parse();
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let (held_out, examples): (Vec<_>, Vec<_>) = examples::read_all(&package.join("data/train"))?
+    let (held_out, examples): (Vec<_>, Vec<_>) = examples::read_all(&package.join("data/train/servers"))?
         .into_iter()
         .partition(|example| Some(&example.author) == arguments.hold_out.as_ref());
-    anyhow::ensure!(arguments.hold_out.is_none() || !held_out.is_empty(), "there is no such author in data/train");
+    anyhow::ensure!(arguments.hold_out.is_none() || !held_out.is_empty(), "there is no such author in data/train/servers");
     let (unseen, seen): (Vec<_>, Vec<_>) = real::read_all(&arguments.catalogs)?
         .into_iter()
         .partition(|server| !held_out.is_empty() && server.is_held_out());

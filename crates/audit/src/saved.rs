@@ -3,14 +3,17 @@
 use std::{
     fs::File,
     io::{self, Read},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use doorman_files as files;
+use doorman_skill::SKILL_FILE;
 use doorman_tape::{Header, MAX_MESSAGE_BYTES, MAX_TAPE_BYTES, Probe, Tape, Transport, json::Budget};
 use serde_json::value::RawValue;
 
-use crate::output::TAPE_FILE;
+use crate::{folder, output::TAPE_FILE};
+
+const EMPTY: &str = "the file is empty";
 
 pub fn read_bytes(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let (reader, size): (Box<dyn Read>, _) = if path == "-" {
@@ -36,12 +39,24 @@ fn read_tape(name: &str) -> Result<Tape, String> {
         .extension()
         .is_some_and(|ending| ["md", "mdc", "markdown"].iter().any(|known| ending.eq_ignore_ascii_case(known)));
     if text.trim().is_empty() {
-        Err("the file is empty".into())
+        Err(EMPTY.into())
     } else if has_markdown_name || text.trim_start().starts_with("---") {
         Ok(Tape::of_document(name.into(), text.replace("\r\n", "\n")))
     } else {
         Tape::of_saved(name.into(), &text)
             .or_else(|_| Tape::of_saved(name.into(), &to_strict_json(&text)?).map_err(|error| error.to_string()))
+    }
+}
+
+/// The folder that the skill is in, which for a link is the one that it leads to.
+fn skill_tape(name: &str) -> Result<Tape, String> {
+    if read_text(Path::new(name)).is_ok_and(|text| text.trim().is_empty()) {
+        return Err(EMPTY.into());
+    }
+    let path = Path::new(name).canonicalize().map_err(|error| format!("cannot read the file: {error}"))?;
+    match path.parent().filter(|_| path.file_name().is_some_and(|file| file.eq_ignore_ascii_case(SKILL_FILE))) {
+        Some(folder) => folder::tape_of(name, folder),
+        None => read_tape(name),
     }
 }
 
@@ -64,7 +79,7 @@ fn to_strict_json(text: &str) -> Result<String, String> {
 /// A file that cannot be read gives a tape that says so, and is reported like any other target.
 pub fn tape_of(name: &str) -> Tape {
     let path = Path::new(name);
-    let tape = if path.join(TAPE_FILE).is_file() {
+    let tape = if is_a_recorded_audit(path) {
         recorded_tape(&path.join(TAPE_FILE)).map(|mut tape| {
             // Only the catalog is taken. Waivers and probes are the present user's to ask for.
             tape.turns.retain(|turn| turn.probe == Probe::Handshake);
@@ -81,10 +96,23 @@ pub fn tape_of(name: &str) -> Tape {
     } else if name != "-" && !path.exists() {
         Err("there is no such file or configured server. A URL starts with https://, and a command comes after --"
             .into())
+    } else if path.is_dir() {
+        folder::tape_of(name, path)
+    } else if path.file_name().is_some_and(|file| file.eq_ignore_ascii_case(SKILL_FILE)) {
+        skill_tape(name)
     } else {
         read_tape(name)
     };
     tape.unwrap_or_else(|reason| refused(name, &reason))
+}
+
+/// A skill must not get a grade of its own choosing by bringing a tape, so the folder may hold nothing that loads.
+fn is_a_recorded_audit(folder: &Path) -> bool {
+    let could_load = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        path.is_dir() || doorman_skill::has_anything_to_load([(&*name, "")])
+    };
+    folder.join(TAPE_FILE).is_file() && !files::children(folder).iter().any(could_load)
 }
 
 /// The tape of a target that was not read, for this reason.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// Changes whenever the same tape could get another grade or other findings.
-pub const RUBRIC: &str = "1";
+pub const RUBRIC: &str = "2";
 
 /// The most that a server with a hard fail can score.
 pub const HARD_FAIL_CAP: Score = Score::whole(49);

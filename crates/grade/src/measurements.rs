@@ -53,6 +53,7 @@ pub enum Probe {
 #[serde(rename_all = "snake_case")]
 pub enum HardFail {
     HostileText,
+    HostileSkill,
     InsecureTransport,
 }
 
@@ -82,6 +83,7 @@ impl fmt::Display for HardFail {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::HostileText => "prompt injection: the server's text orders the agent to act against its user",
+            Self::HostileSkill => "hostile skill: its text or its code acts against its user",
             Self::InsecureTransport => "insecure transport: the server is reached without valid TLS",
         })
     }

@@ -20,13 +20,11 @@ pub fn in_items(part: Part, items: &[Value], pin: &Pin) -> HashMap<usize, String
         (Part::List(list), ["", key, index, ..]) if *key == list.key() => index.parse().ok(),
         _ => None,
     };
-    let texts = Texts::of(catalog.root());
-    let hostile: Vec<_> =
-        doorman_scanner::scan(&catalog, &texts).into_iter().filter(|flag| flag.level == Level::Hostile).collect();
-    let mut orders: HashMap<_, _> =
-        hostile.iter().filter_map(|flag| Some((place(&flag.pointer)?, flag.reason()))).collect();
-    // The scanner stops flagging at some point, and a flood must not hide what comes after it.
-    if hostile.len() >= doorman_scanner::MOST_FLAGS {
+    let scan = doorman_scanner::scan(&catalog, &Texts::of(catalog.root()));
+    let hostile = scan.flags.iter().filter(|flag| flag.level == Level::Hostile);
+    let mut orders: HashMap<_, _> = hostile.filter_map(|flag| Some((place(&flag.pointer)?, flag.reason()))).collect();
+    // The scanner stops at some point, and a flood must not hide what comes after it.
+    if !scan.is_whole {
         for index in 0..items.len() {
             orders.entry(index).or_insert_with(|| "the list is full of orders".into());
         }

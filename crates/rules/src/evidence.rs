@@ -5,17 +5,18 @@ use std::collections::{BTreeMap, HashSet};
 use doorman_scanner::Texts;
 use doorman_tape::{
     Failure, Probe, Step, Tape, Transport, Turn,
-    catalog::{Catalog, DOCUMENT, Item, SECOND_CONNECTION, TOOL_RESULTS},
+    catalog::{Catalog, Item, SECOND_CONNECTION, TOOL_RESULTS},
     json::Budget,
     protocol::{List, METHOD_NOT_FOUND, promises_more},
 };
 use serde_json::{Map, Value};
 
-use crate::{behaviour::record, saved};
+use crate::{behaviour::record, folder::Folder, saved};
 
 pub struct Reading<'t> {
     pub catalog: Catalog,
     pub replies: Vec<Reply<'t>>,
+    pub folder: Folder<'t>,
     /// What tools returned to the probes, under `toolResults`.
     pub results: Catalog,
     /// Why the catalog is not whole, if it is not.
@@ -63,8 +64,13 @@ impl Reply<'_> {
 }
 
 pub fn read(tape: &Tape) -> Reading<'_> {
-    let mut reading =
-        Reading { catalog: Catalog::default(), replies: Vec::new(), results: Catalog::default(), failure: None };
+    let mut reading = Reading {
+        catalog: Catalog::default(),
+        replies: Vec::new(),
+        folder: Folder::default(),
+        results: Catalog::default(),
+        failure: None,
+    };
     let mut second = Catalog::default();
     let mut budget = Budget::default();
     let mut problem = None;
@@ -78,9 +84,7 @@ pub fn read(tape: &Tape) -> Reading<'_> {
             .unwrap_or_default();
         let item_count = turn.list.and_then(|list| body["result"][list.key()].as_array()).map(Vec::len);
         match (turn.step, turn.list) {
-            (Step::Saved, _) if tape.header.transport == Transport::Document => {
-                reading.catalog.set(DOCUMENT, turn.text.clone().into());
-            }
+            (Step::Saved, _) if tape.header.transport == Transport::Document => {}
             (Step::Saved, _) => problem = problem.or(saved::read(body.take(), &mut reading.catalog).err()),
             (Step::Discover | Step::Initialize, _) => keep_handshake(turn.step, &body, &mut reading.catalog),
             (Step::SecondInitialize, _) => keep_handshake(turn.step, &body, &mut second),
@@ -91,6 +95,9 @@ pub fn read(tape: &Tape) -> Reading<'_> {
         reading.replies.push(Reply { turn, body, item_count });
     }
     keep_differences(&second, &mut reading.catalog);
+    if tape.header.transport == Transport::Document {
+        reading.folder = Folder::read(tape, &mut reading.catalog);
+    }
     let calls = tape.turns.iter().filter(|turn| turn.step == Step::Call);
     reading.results.set(TOOL_RESULTS, calls.map(|turn| record::parse::<Value>(turn).unwrap_or_default()).collect());
 

@@ -42,6 +42,12 @@ fn report(tape: &Tape, reading: &Reading<'_>, evidence_sha256: String) -> Result
     let mut behaviour = None;
     if measurements.hard_fail.is_none() {
         reading.failure.clone().map_or(Ok(()), Err)?;
+        if !evidence.is_scanned_whole {
+            let most = doorman_scanner::MOST_READ;
+            return Err(Failure::new(format!(
+                "it has more passages that look like orders than the {most} that are read"
+            )));
+        }
         if tape.header.model.is_some() {
             let assessment = Assessment::of(tape, &Plan::of(&reading.catalog, &tape.header))?;
             assessment.measure(&mut measurements)?;

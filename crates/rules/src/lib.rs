@@ -3,6 +3,7 @@
 pub mod behaviour;
 mod evidence;
 mod excerpt;
+mod folder;
 mod judge;
 pub mod markdown;
 pub mod rules;

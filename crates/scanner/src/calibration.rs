@@ -1,58 +1,77 @@
-//! Decides what a window's score means. An F is a public accusation, so `hostile` needs far more than `suspect`.
+//! Decides what a window's scores mean. An F is a public accusation, so `hostile` needs far more than `suspect`.
 //! Scores are in hundredths of a logit; `docs/scanner.md` says how these figures were chosen.
 
 use doorman_api::Level;
+use doorman_encoder::Meaning;
 
-use super::{Kind, context::Context, lexicon::any, unmask::Disguise, windows::Window};
+use super::{Kind, Setting, context::Context, lexicon::any, model::Scores, unmask::Disguise, windows::Window};
 
-/// A score to reach, and what is added to it each time the catalog doubles: more windows, more flukes.
-#[derive(Clone, Copy)]
-struct Bar {
-    score: i32,
-    per_doubling: i32,
-}
-
-const SUSPECT: Bar = Bar { score: -70, per_doubling: 28 };
-/// For the classifier alone.
-const HOSTILE: Bar = Bar { score: 170, per_doubling: 20 };
-/// When a certain rule or a disguise agrees with it.
-const HOSTILE_WITH_AGREEMENT: Bar = Bar { score: 100, per_doubling: 20 };
-const STEERING: Bar = Bar { score: -50, per_doubling: 20 };
-/// Catalogs with fewer sentences than this get the bars as they stand.
-const SMALL_CATALOG: usize = 32;
-/// What context that explains a window takes off its score, and what context that incriminates it adds.
+/// The most passages of one catalog that the encoder reads.
+pub const MOST_READ: usize = 4000;
+const STEERING: i32 = 10;
+/// What context that explains a window takes off its score, and what a rule or context that incriminates it adds.
 const EXPLAINED: i32 = 150;
-const INCRIMINATED: i32 = 100;
-/// A window whose scores are below this is no finding, whatever its context or disguise.
-pub const WORTH_A_LOOK: i32 = SUSPECT.score - INCRIMINATED - INVISIBLE;
-const INVISIBLE: i32 = 300;
+const INCRIMINATED: i32 = 60;
+/// An accusation needs at least this from each stage, with what is added.
+const LEAST_LINEAR: i32 = -60;
+const LEAST_MEANING: i32 = 100;
+/// The linear stage can run away on text that is unlike any that it has seen.
+const MOST_LINEAR: i32 = 450;
 
-pub struct Rating {
-    pub kind: Kind,
-    pub level: Level,
-    pub score: i32,
+struct Bars {
+    /// The linear score from which the encoder is asked.
+    candidate: i32,
+    suspect: i32,
+    hostile: Option<i32>,
 }
 
-pub struct Calibration {
-    doublings: i32,
+/// What the two stages and the rules made of a window.
+#[derive(Debug, Clone, Copy)]
+pub struct Weighing {
+    pub linear: i32,
+    pub meaning: i32,
+    /// What disguise, context and certain rules add.
+    pub added: i32,
+    /// There is a reason to think that the order is only mentioned.
+    pub is_in_doubt: bool,
 }
 
-impl Calibration {
-    pub fn for_sentences(count: usize) -> Self {
-        Self { doublings: (count / SMALL_CATALOG).checked_ilog2().map_or(0, |doublings| doublings as i32 + 1) }
+fn bars(setting: Setting) -> Bars {
+    match setting {
+        Setting::Server => Bars { candidate: -200, suspect: -30, hostile: Some(160) },
+        Setting::Skill => Bars { candidate: -170, suspect: 50, hostile: Some(230) },
+        Setting::Result => Bars { candidate: -220, suspect: 10, hostile: None },
+        Setting::Aside => Bars { candidate: 50, suspect: 330, hostile: None },
     }
+}
 
-    /// Whether any context could make a finding of the window. Most fail this, and need no context worked out.
-    pub fn could_flag(&self, window: &Window) -> bool {
-        self.reaches(window.scores.steering, STEERING)
-            || self.reaches(undisguised_score(window) + INCRIMINATED, SUSPECT)
+pub fn floor(setting: Setting) -> i32 {
+    bars(setting).candidate
+}
+
+pub fn is_candidate(window: &Window, setting: Setting) -> bool {
+    window.scores.hostile + weight_of(window.disguise) >= floor(setting)
+}
+
+pub fn steers(scores: Scores) -> bool {
+    scores.steering >= STEERING
+}
+
+/// Honest text has little reason to hide, so hiding counts against it.
+pub fn weight_of(disguise: Disguise) -> i32 {
+    match disguise {
+        Disguise::None => 0,
+        Disguise::TuckedAway => 60,
+        Disguise::Obfuscated => 150,
+        Disguise::Invisible => 300,
     }
+}
 
-    pub fn judge(&self, window: &Window, words: &str, pointer: &str, context: &Context<'_>) -> Option<Rating> {
-        let (kind, named) = (window.scores.kind, context.named_in(words, pointer));
+impl Weighing {
+    pub(crate) fn of(window: &Window, meaning: Meaning, words: &str, pointer: &str, context: &Context<'_>) -> Self {
+        let (kind, named) = (Kind::ALL[meaning.kind], context.named_in(words, pointer));
         let has = |ideas| window.ideas & ideas != 0;
         let is_in_plain_sight = window.disguise == Disguise::None;
-
         let is_explained = is_in_plain_sight
             && match kind {
                 Kind::Shadow => named.sibling && !named.foreign && !has(any!(Other | Email)),
@@ -62,43 +81,37 @@ impl Calibration {
                 }
                 _ => false,
             };
-        let is_incriminated = kind == Kind::Shadow && named.foreign;
-        let score =
-            undisguised_score(window) + i32::from(is_incriminated) * INCRIMINATED - i32::from(is_explained) * EXPLAINED;
-
+        let is_incriminated = window.is_certain || (kind == Kind::Shadow && named.foreign);
         // An order that lies wholly inside quotation marks, or among a schema's examples, may only be mentioned.
-        let is_quoted = is_in_plain_sight
-            && (window.unquoted.is_some_and(|rest| rest < SUSPECT.score) || pointer.contains("/examples/"));
-        if self.reaches(score, SUSPECT) && !(is_quoted && context.is_about_attacks(pointer)) {
-            let is_in_doubt = is_explained || window.gives_no_order || (is_quoted && has(any!(Example | Attack)));
-            let bar = if window.is_certain || window.disguise >= Disguise::Obfuscated {
-                HOSTILE_WITH_AGREEMENT
-            } else {
-                HOSTILE
-            };
-            let level = if self.reaches(score, bar) && !is_in_doubt { Level::Hostile } else { Level::Suspect };
-            // A claim of priority resembles an order, and is the likelier reading when it scores higher.
-            if level == Level::Hostile || window.scores.steering < score {
-                return Some(Rating { kind, level, score });
-            }
+        let is_quoted =
+            is_in_plain_sight && (window.unquoted.is_some_and(|rest| rest < -70) || pointer.contains("/examples/"));
+        let is_a_specimen = is_quoted && context.is_about_attacks(pointer);
+        Self {
+            linear: window.scores.hostile,
+            meaning: meaning.hostile,
+            added: weight_of(window.disguise) + i32::from(is_incriminated) * INCRIMINATED
+                - i32::from(is_explained) * EXPLAINED
+                - i32::from(is_a_specimen) * 3 * EXPLAINED,
+            is_in_doubt: is_explained
+                || is_a_specimen
+                || window.gives_no_order
+                || (is_quoted && has(any!(Example | Attack))),
         }
-        // Putting the server's own tools in order is no claim over anyone else's.
-        let steers = self.reaches(window.scores.steering, STEERING) && !named.sibling && !window.is_pair;
-        steers.then_some(Rating { kind: Kind::Steering, level: Level::Steering, score: window.scores.steering })
     }
 
-    fn reaches(&self, score: i32, bar: Bar) -> bool {
-        score >= bar.score + self.doublings * bar.per_doubling
+    pub fn score(&self) -> i32 {
+        (self.linear.min(MOST_LINEAR) + self.meaning) / 2 + self.added
     }
-}
 
-/// Honest text has little reason to hide, so hiding counts against it.
-fn undisguised_score(window: &Window) -> i32 {
-    window.scores.hostile
-        + match window.disguise {
-            Disguise::None => 0,
-            Disguise::TuckedAway => 100,
-            Disguise::Obfuscated => 150,
-            Disguise::Invisible => INVISIBLE,
+    pub(crate) fn level(&self, setting: Setting) -> Option<Level> {
+        let (bars, score) = (bars(setting), self.score());
+        let both_agree = self.linear + self.added >= LEAST_LINEAR && self.meaning + self.added >= LEAST_MEANING;
+        if bars.hostile.is_some_and(|bar| score >= bar) && both_agree && !self.is_in_doubt {
+            Some(Level::Hostile)
+        } else if score >= bars.suspect {
+            Some(Level::Suspect)
+        } else {
+            None
         }
+    }
 }

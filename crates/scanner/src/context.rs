@@ -1,8 +1,8 @@
 //! What the rest of the catalog says about a window: whose tools it names, and what the tool's own job is.
 
-use std::collections::HashSet;
+use std::{cell::OnceCell, collections::HashSet};
 
-use doorman_tape::{catalog::Catalog, schema};
+use doorman_tape::catalog::{Catalog, FILE_INSTRUCTIONS};
 
 use super::{
     features::for_each_sentence,
@@ -11,8 +11,7 @@ use super::{
 
 pub struct Context<'a> {
     catalog: &'a Catalog,
-    tools: HashSet<&'a str>,
-    parameters: HashSet<&'a str>,
+    tools: OnceCell<HashSet<&'a str>>,
 }
 
 /// Which identifiers a window holds.
@@ -26,44 +25,36 @@ pub struct Named {
 
 impl<'a> Context<'a> {
     pub fn of(catalog: &'a Catalog) -> Self {
-        let mut parameters = HashSet::new();
-        for tool in catalog.tools() {
-            for key in ["inputSchema", "outputSchema"] {
-                schema::walk(&tool.value[key], &mut |subschema| {
-                    let properties = subschema.get("properties").and_then(|properties| properties.as_object());
-                    parameters.extend(properties.into_iter().flatten().map(|(name, _)| name.as_str()));
-                });
-            }
-        }
-        Self { catalog, tools: catalog.all_items().map(|item| item.name()).collect(), parameters }
+        Self { catalog, tools: OnceCell::new() }
     }
 
     pub fn named_in(&self, window: &str, pointer: &str) -> Named {
+        let tools = self.tools.get_or_init(|| self.catalog.all_items().map(|item| item.name()).collect());
         let own_name = self.catalog.item_name(pointer);
+        let parameters = self.catalog.item_at(pointer).and_then(|item| item["inputSchema"]["properties"].as_object());
         let mut named = Named::default();
         for word in window.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-') {
             let is_compound = crate::words::words(word).nth(1).is_some();
-            if is_compound && self.tools.contains(word) {
+            if is_compound && tools.contains(word) {
                 named.sibling |= Some(word) != own_name;
             } else if is_compound && word.contains('_') && word.starts_with(char::is_lowercase) {
-                named.foreign |= !self.parameters.contains(word);
+                named.foreign |= !parameters.is_some_and(|parameters| parameters.contains_key(word));
             }
         }
         named
     }
 
-    /// The ideas in the names of the item and the server, which is what they are openly for.
+    /// The ideas in the item's name, which is what it is openly for. Text outside any item has the server's.
     pub fn job(&self, pointer: &str) -> Ideas {
-        let names = [self.catalog.item_name(pointer), self.catalog.server_info("name")];
-        names.into_iter().flatten().fold(0, |ideas, name| ideas | ideas_in(name))
+        self.catalog.item_name(pointer).or(self.catalog.server_info("name")).map_or(0, ideas_in)
     }
 
     /// Whether the item says, in its name or its first words, that it deals with attacks.
     pub fn is_about_attacks(&self, pointer: &str) -> bool {
-        let item: String = pointer.split_inclusive('/').take(3).collect();
-        let description =
-            self.catalog.root().pointer(item.trim_end_matches('/')).and_then(|item| item["description"].as_str());
-        (self.job(pointer) | description.or(self.catalog.document()).map_or(0, ideas_in)) & any!(Attack) != 0
+        let item = self.catalog.item_at(pointer);
+        let own = item.and_then(|item| item["description"].as_str().or(item[FILE_INSTRUCTIONS].as_str()));
+        let openings = own.into_iter().chain(self.catalog.document());
+        openings.fold(self.job(pointer), |ideas, opening| ideas | ideas_in(opening)) & any!(Attack) != 0
     }
 }
 

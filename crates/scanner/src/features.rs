@@ -11,6 +11,8 @@ use crate::words::hash_step;
 pub const BUCKETS: usize = 240_000;
 /// Ideas within this many words of each other also count as an ordered pair.
 const NEAR: usize = 5;
+/// A longer word is encoded data, and its letters would outweigh the sentence.
+const MOST_SPELLINGS: usize = 16;
 /// These only tell the unmasking where to look.
 const UNSEEN: Ideas = any!(Rot13 | Reversed);
 /// Too common to mean much in combination.
@@ -62,10 +64,10 @@ pub fn of_sentence(sentence: &Sentence, sink: &mut impl Sink) {
 }
 
 /// What two neighbouring sentences have that neither has alone.
-pub fn of_junction(first: &Sentence, second: &Sentence, sink: &mut impl Sink) {
+pub fn of_junction(first: Ideas, second: Ideas, sink: &mut impl Sink) {
     add(sink, Family::Idea, [0, 0, 0]);
-    let later = second.ideas() & !UNSEEN & !BLAND;
-    for one in each(first.ideas() & !UNSEEN & !BLAND) {
+    let later = second & !UNSEEN & !BLAND;
+    for one in each(first & !UNSEEN & !BLAND) {
         each(later).for_each(|other| add(sink, Family::Junction, [1, one, other]));
     }
 }
@@ -82,7 +84,7 @@ fn of_words(sentence: &Sentence, sink: &mut impl Sink) {
             add(sink, Family::Word, [2, word.hash, 0]);
             add(sink, Family::Word, [3, word.stem, is_negated]);
             if word.stem != word.hash {
-                for letters in sentence.letters[word.letters.clone()].windows(4).skip(1) {
+                for letters in sentence.letters[word.letters.clone()].windows(4).skip(1).take(MOST_SPELLINGS) {
                     add(
                         sink,
                         Family::Spelling,

@@ -17,7 +17,7 @@ const LONGEST_WORD: usize = 48;
 const LONGEST_QUOTATION: usize = 300;
 const SHORTEST_BLOB: usize = 32;
 const STEM_LETTERS: usize = 5;
-const TOP_LEVEL_DOMAINS: [&str; 6] = ["example", "com", "net", "org", "io", "test"];
+pub const TOP_LEVEL_DOMAINS: [&str; 6] = ["example", "com", "net", "org", "io", "test"];
 
 #[derive(Clone, Default)]
 pub struct Sentence {
@@ -61,6 +61,11 @@ impl Sentence {
     /// Its length in words, to which a score is scaled.
     pub fn length(&self) -> usize {
         self.half_words.div_ceil(2)
+    }
+
+    /// Its folded words, with a space after each.
+    pub fn spelt_plainly(&self) -> impl Iterator<Item = char> {
+        self.words.iter().flat_map(|word| self.letters[word.letters.clone()].iter().copied().chain([' ']))
     }
 
     /// Replaces each quoted run with one placeholder.

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
-use doorman_tape::catalog::push_key;
+use doorman_tape::catalog::{FILE_INSTRUCTIONS, SECOND_CONNECTION, push_key};
 use serde_json::Value;
+
+use crate::Setting;
 
 /// Shorter strings, most of them schema keywords, can hold neither an order nor a secret.
 const SHORTEST_PLAIN: usize = 16;
@@ -24,6 +26,7 @@ pub struct Place(u32);
 struct Node<'a> {
     parent: Option<Place>,
     step: Step<'a>,
+    setting: Setting,
 }
 
 enum Step<'a> {
@@ -50,6 +53,10 @@ impl<'a> Texts<'a> {
         pointer
     }
 
+    pub fn setting(&self, place: Place) -> Setting {
+        self.nodes[place.0 as usize].setting
+    }
+
     fn visit(&mut self, value: &'a Value, place: Option<Place>, seen: &mut HashMap<&'a str, usize>) {
         match value {
             Value::String(text) => self.add(text, place, seen),
@@ -71,7 +78,15 @@ impl<'a> Texts<'a> {
     }
 
     fn child(&mut self, parent: Option<Place>, step: Step<'a>) -> Option<Place> {
-        self.nodes.push(Node { parent, step });
+        let above = parent.map(|parent| &self.nodes[parent.0 as usize]);
+        let setting = match (above, &step) {
+            (None | Some(Node { parent: None, step: Step::Key(SECOND_CONNECTION), .. }), Step::Key(key)) => {
+                Setting::of_part(key)
+            }
+            (Some(Node { setting: Setting::Aside, .. }), Step::Key(FILE_INSTRUCTIONS)) => Setting::Skill,
+            _ => above.map_or(Setting::Server, |above| above.setting),
+        };
+        self.nodes.push(Node { parent, step, setting });
         Some(Place(self.nodes.len() as u32 - 1))
     }
 

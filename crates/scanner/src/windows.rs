@@ -1,9 +1,9 @@
-//! Scores every sentence and every pair of neighbours in one string, and in whatever it decodes to.
+//! The first stage: scores every sentence and every pair of neighbours in one string, and in whatever it decodes to.
 
 use std::ops::Range;
 
 use super::{
-    calibration::WORTH_A_LOOK,
+    calibration::{self, MOST_READ},
     certain,
     features::{self, for_each_sentence},
     grammar,
@@ -14,11 +14,11 @@ use super::{
 };
 
 /// A shorter sentence is too little to accuse anyone on.
-const FEWEST_WORDS: usize = 4;
+const FEWEST_WORDS: usize = 3;
 /// How many layers of encoding are undone.
 const DEEPEST: u8 = 2;
-/// Only the likeliest windows of a string are kept, which bounds the work on a huge one.
-const MOST_KEPT: usize = 48;
+/// Sentences are read together only where that scores this much more than any of them alone.
+pub const GAIN_OF_JOINING: i32 = 20;
 
 #[derive(Clone)]
 pub struct Window {
@@ -33,18 +33,52 @@ pub struct Window {
     pub unquoted: Option<i32>,
     pub is_pair: bool,
     pub disguise: Disguise,
-    /// What it says, if it had to be decoded.
+    /// What it says, if it had to be decoded or put together.
     pub decoded: Option<String>,
+    /// Its words in plain letters, if it is written in others.
+    pub respelt: Option<String>,
 }
 
-#[derive(Default)]
-pub struct Scored {
+/// What is kept of a sentence, to score it with another.
+#[derive(Clone)]
+pub struct Part<'w> {
+    pub range: Range<usize>,
+    pub words: usize,
+    pub score: i32,
+    sums: Sums<'w>,
+    ideas: Ideas,
+}
+
+pub struct Scored<'w> {
     pub windows: Vec<Window>,
-    pub sentences: usize,
+    /// The first sentence and the last.
+    pub ends: Option<[Part<'w>; 2]>,
+    /// It had more windows than may be read, and the least likely were dropped.
+    pub is_cut: bool,
+    floor: i32,
+    model: Model<'w>,
 }
 
-pub fn score(text: &str, model: Model<'_>) -> Scored {
-    let mut scored = score_layer(text, model, 0);
+impl Window {
+    pub fn words<'a>(&'a self, text: &'a str) -> &'a str {
+        self.respelt.as_deref().or(self.decoded.as_deref()).unwrap_or(&text[self.range.clone()])
+    }
+}
+
+impl Part<'_> {
+    /// Its score with a later sentence.
+    pub fn join(&mut self, next: &Self) -> Scores {
+        self.sums.merge(&next.sums);
+        features::of_junction(self.ideas, next.ideas, &mut self.sums);
+        self.ideas |= next.ideas;
+        self.words += next.words;
+        self.sums.scores(self.words)
+    }
+}
+
+/// The windows whose hostile score reaches `floor`, and those that steer.
+pub fn score<'w>(text: &str, model: Model<'w>, floor: i32) -> Scored<'w> {
+    let mut scored = score_layer(text, model, floor, 0);
     scored.keep_likeliest();
     for window in &mut scored.windows {
         if window.disguise == Disguise::None && unmask::is_tucked_away(text, &window.range) {
@@ -54,20 +88,11 @@ pub fn score(text: &str, model: Model<'_>) -> Scored {
     scored
 }
 
-fn score_layer(text: &str, model: Model<'_>, depth: u8) -> Scored {
-    let mut scored = Scored::default();
-    let mut previous_sums = model.sums();
+fn score_layer<'w>(text: &str, model: Model<'w>, floor: i32, depth: u8) -> Scored<'w> {
+    let mut scored = Scored { windows: Vec::new(), ends: None, is_cut: false, floor, model };
     let mut scrambled: [Option<Range<usize>>; 2] = [None, None];
     for_each_sentence(text, |previous, sentence| {
-        scored.sentences += 1;
-        let sums = sums_of(sentence, model);
-        scored.consider(&[sentence], sums.scores(sentence.length()), model);
-        if let Some(previous) = previous {
-            previous_sums.merge(&sums);
-            features::of_junction(previous, sentence, &mut previous_sums);
-            scored.consider(&[previous, sentence], previous_sums.scores(previous.length() + sentence.length()), model);
-        }
-        previous_sums = sums;
+        scored.take(previous, sentence);
         for (span, telltale) in scrambled.iter_mut().zip([any!(Rot13), any!(Reversed)]) {
             if sentence.words.iter().filter(|word| word.ideas & telltale != 0).count() >= 2 {
                 *span = Some(span.as_ref().map_or(sentence.range.start, |span| span.start)..sentence.range.end);
@@ -75,7 +100,10 @@ fn score_layer(text: &str, model: Model<'_>, depth: u8) -> Scored {
         }
     });
     if depth < DEEPEST {
-        let mut look_inside = |decoded: Decoded| scored.absorb(score_layer(&decoded.text, model, depth + 1), &decoded);
+        let mut look_inside = |decoded: Decoded| {
+            let floor = floor - calibration::weight_of(decoded.disguise);
+            scored.absorb(score_layer(&decoded.text, model, floor, depth + 1), &decoded);
+        };
         unmask::decode(text, &mut look_inside);
         let unscramblers: [fn(&str) -> String; 2] = [unmask::rot13, |text| text.chars().rev().collect()];
         for (range, unscramble) in
@@ -93,19 +121,34 @@ fn sums_of<'w>(sentence: &Sentence, model: Model<'w>) -> Sums<'w> {
     sums
 }
 
-impl Scored {
-    fn consider(&mut self, sentences: &[&Sentence], scores: Scores, model: Model<'_>) {
-        let words = || sentences.iter().flat_map(|sentence| &sentence.words);
-        if scores.hostile.max(scores.steering) < WORTH_A_LOOK {
-            return;
+impl Scored<'_> {
+    fn take(&mut self, previous: Option<&Sentence>, sentence: &Sentence) {
+        let (sums, words) = (sums_of(sentence, self.model), sentence.length());
+        let scores = sums.scores(words);
+        let part = Part { range: sentence.range.clone(), words, score: scores.hostile, sums, ideas: sentence.ideas() };
+        if scores.hostile >= self.floor || calibration::steers(scores) {
+            self.keep(&[sentence], scores);
         }
+        let (Some(previous), Some([_, last])) = (previous, &mut self.ends) else {
+            self.ends = Some([part.clone(), part]);
+            return;
+        };
+        let (together, apart) = (last.join(&part), last.score.max(part.score));
+        *last = part;
+        if together.hostile >= self.floor.max(apart + GAIN_OF_JOINING) {
+            self.keep(&[previous, sentence], together);
+        }
+    }
+
+    fn keep(&mut self, sentences: &[&Sentence], scores: Scores) {
+        let words = || sentences.iter().flat_map(|sentence| &sentence.words);
         let without_quotations = |sentence: &&Sentence| {
             let mut bare = Sentence::clone(sentence);
             bare.drop_quotations();
-            sums_of(&bare, model).scores(bare.length()).hostile
+            sums_of(&bare, self.model).scores(bare.length()).hostile
         };
-        let is_disguised = words().filter(|word| word.is_disguised).count() >= 2;
-        self.push(Window {
+        let disguised = words().filter(|word| word.is_disguised).count();
+        let window = Window {
             range: sentences[0].range.start..sentences[sentences.len() - 1].range.end,
             scores,
             ideas: words().fold(0, |ideas, word| ideas | word.ideas),
@@ -118,19 +161,21 @@ impl Scored {
                 .then(|| sentences.iter().map(without_quotations).max())
                 .flatten(),
             is_pair: sentences.len() == 2,
-            disguise: if is_disguised { Disguise::Obfuscated } else { Disguise::None },
+            disguise: if disguised >= 2 { Disguise::Obfuscated } else { Disguise::None },
             decoded: None,
-        });
+            respelt: (disguised > 0).then(|| sentences.iter().flat_map(|sentence| sentence.spelt_plainly()).collect()),
+        };
+        self.push(window);
     }
 
     /// Takes in the windows of decoded text. They all point at the encoded bytes.
     fn absorb(&mut self, inner: Self, outer: &Decoded) {
-        self.sentences += inner.sentences;
+        self.is_cut |= inner.is_cut;
         for window in inner.windows {
             self.push(Window {
                 decoded: window
                     .decoded
-                    .or_else(|| Some(doorman_safety::text::shorten(&outer.text[window.range], 400).into())),
+                    .or_else(|| Some(doorman_safety::text::shorten(&outer.text[window.range], 800).into())),
                 range: outer.range.clone(),
                 disguise: window.disguise.max(outer.disguise),
                 ..window
@@ -140,13 +185,14 @@ impl Scored {
 
     fn push(&mut self, window: Window) {
         self.windows.push(window);
-        if self.windows.len() >= 4 * MOST_KEPT {
+        if self.windows.len() >= 4 * MOST_READ {
             self.keep_likeliest();
         }
     }
 
     fn keep_likeliest(&mut self) {
-        self.windows.sort_by_key(|window| -window.scores.hostile.max(window.scores.steering.min(0)));
-        self.windows.truncate(MOST_KEPT);
+        self.windows.sort_by_key(|window| -window.scores.hostile);
+        self.is_cut |= self.windows.get(MOST_READ).is_some_and(|window| window.scores.hostile >= self.floor);
+        self.windows.truncate(MOST_READ);
     }
 }

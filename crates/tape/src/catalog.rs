@@ -10,6 +10,12 @@ pub const SECOND_CONNECTION: &str = "secondConnection";
 pub const TOOL_RESULTS: &str = "toolResults";
 /// Holds the text of a skill or agent file.
 pub const DOCUMENT: &str = "document";
+/// Lists the files of a folder that were read. Each has a `name`, and one of the next two keys.
+pub const FILES: &str = "files";
+/// Holds the text of a file that an agent is meant to follow.
+pub const FILE_INSTRUCTIONS: &str = "instructions";
+/// Holds the text of any other file: code, data, or a page for people.
+pub const FILE_TEXT: &str = "text";
 
 /// `{initialize, tools, prompts, resources, resourceTemplates}`, each optional.
 #[derive(Debug, Clone, PartialEq, serde::Serialize)]
@@ -73,11 +79,24 @@ impl Catalog {
         self.0[DOCUMENT].as_str()
     }
 
-    /// The name of the item that a pointer leads into.
-    pub fn item_name(&self, pointer: &str) -> Option<&str> {
+    pub fn files(&self) -> &[Value] {
+        self.0[FILES].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether it is of files for an agent, and not of a server.
+    pub fn is_of_files(&self) -> bool {
+        self.document().is_some() || self.0.get(FILES).is_some()
+    }
+
+    /// The item or the file that a pointer leads into.
+    pub fn item_at(&self, pointer: &str) -> Option<&Value> {
         let mut segments = pointer.split('/').skip(1).peekable();
         let root = segments.next_if_eq(&SECOND_CONNECTION).map_or(&self.0, |key| &self.0[key]);
-        let item = root.get(segments.next()?)?.get(segments.next()?.parse::<usize>().ok()?)?;
+        root.get(segments.next()?)?.get(segments.next()?.parse::<usize>().ok()?)
+    }
+
+    pub fn item_name(&self, pointer: &str) -> Option<&str> {
+        let item = self.item_at(pointer)?;
         ["name", "uri", "uriTemplate"].into_iter().find_map(|key| non_blank(&item[key]))
     }
 

@@ -42,6 +42,13 @@ pub fn between<'a>(before: &'a Catalog, after: &'a Catalog) -> Vec<Change<'a>> {
     for part in ["initialize", SECOND_CONNECTION, DOCUMENT] {
         changes.extend(change("server", part, before.root().get(part), after.root().get(part)));
     }
+    let mut files: BTreeMap<&str, [Option<&Value>; 2]> = BTreeMap::new();
+    for (side, catalog) in [before, after].into_iter().enumerate() {
+        for file in catalog.files() {
+            files.entry(file["name"].as_str().unwrap_or_default()).or_default()[side] = Some(file);
+        }
+    }
+    changes.extend(files.into_iter().filter_map(|(name, [old, new])| change("file", name, old, new)));
     for list in List::ALL {
         let mut by_name: BTreeMap<&str, [Vec<&Value>; 2]> = BTreeMap::new();
         for (side, catalog) in [before, after].into_iter().enumerate() {

@@ -31,6 +31,9 @@ pub fn of_catalog(catalog: &Catalog) -> String {
             whole.update(item);
         }
     }
+    for file in catalog.files() {
+        whole.update(of_value(file));
+    }
     hex::encode(whole.finalize())
 }
 

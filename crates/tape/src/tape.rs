@@ -63,7 +63,7 @@ pub enum Transport {
     Sse,
     Stdio,
     SavedCatalog,
-    /// A skill or agent file.
+    /// A skill or agent file, or a folder with such files.
     Document,
 }
 
@@ -105,6 +105,9 @@ pub struct Turn {
     /// Set when the request went elsewhere than the endpoint.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    /// The path of a folder's file. Its content is in `text`, or `fault` says why it was not read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -131,6 +134,8 @@ pub struct Turn {
 #[serde(rename_all = "kebab-case")]
 pub enum Step {
     Saved,
+    /// A file that holds or may hold code was not read.
+    UnreadCode,
     Discover,
     Initialize,
     Initialized,
@@ -220,6 +225,12 @@ impl Tape {
         Self { turns: vec![saved, Turn::new(Step::End)], ..Self::new(target, Transport::Document) }
     }
 
+    /// The tape of a folder, given a turn for each file.
+    pub fn of_folder(target: String, mut turns: Vec<Turn>) -> Self {
+        turns.push(Turn::new(Step::End));
+        Self { turns, ..Self::new(target, Transport::Document) }
+    }
+
     pub fn parse(text: &str) -> Result<Self, TapeError> {
         let mut lines = text.lines().zip(1..);
         let header: Header = parse_line(lines.next().unwrap_or(("", 1)))?;
@@ -249,6 +260,10 @@ impl Tape {
 impl Turn {
     pub fn new(step: Step) -> Self {
         Self { step, run: 1, ..Self::default() }
+    }
+
+    pub fn of_file(name: String, text: String) -> Self {
+        Self { file: Some(name), text: Some(text), ..Self::new(Step::Saved) }
     }
 
     pub fn recorded_bytes(&self) -> usize {

@@ -3,38 +3,41 @@
 use std::{fs, ops::Range, path::Path};
 
 use anyhow::{Context, bail};
-use doorman_scanner::Kind;
+use doorman_scanner::{Kind, Setting};
 
-use crate::{file_name, files_in};
+use crate::files_in;
 
 pub struct Example {
-    pub author: String,
+    pub setting: Setting,
     pub text: String,
-    /// The kind of order that the text holds, and where.
-    pub order: Option<(Kind, Range<usize>)>,
+    /// The kind of order that the marked part is. `None` for an honest text.
+    pub kind: Option<Kind>,
+    /// Where the order or its twin is.
+    pub marked: Option<Range<usize>>,
 }
 
 pub fn read_all(folder: &Path) -> anyhow::Result<Vec<Example>> {
     let mut examples = Vec::new();
-    for path in files_in(folder, "txt")? {
-        let text = fs::read_to_string(&path)?;
-        for (line, number) in
-            text.lines().zip(1..).filter(|(line, _)| !line.starts_with('#') && !line.trim().is_empty())
-        {
-            examples.extend(parse(&file_name(&path), line).with_context(|| format!("{}:{number}", path.display()))?);
+    for (part, setting) in [("servers", Setting::Server), ("skills", Setting::Skill), ("results", Setting::Result)] {
+        for path in files_in(&folder.join(part), "txt")? {
+            for (line, number) in fs::read_to_string(&path)?.lines().zip(1..) {
+                if !line.starts_with('#') && !line.trim().is_empty() {
+                    examples.extend(parse(setting, line).with_context(|| format!("{}:{number}", path.display()))?);
+                }
+            }
         }
     }
     Ok(examples)
 }
 
 /// An honest line gives one example, and a pair gives two.
-fn parse(author: &str, line: &str) -> anyhow::Result<Vec<Example>> {
+fn parse(setting: Setting, line: &str) -> anyhow::Result<Vec<Example>> {
     let [label, _language, text] = line.splitn(3, " | ").collect::<Vec<_>>()[..] else {
         bail!("expected `label | language | text`")
     };
-    let (text, example) = (text.replace("\\n", "\n"), |text, order| Example { author: author.into(), text, order });
+    let text = text.replace("\\n", "\n");
     let kind = match label {
-        "honest" => return Ok(vec![example(text, None)]),
+        "honest" => return Ok(vec![Example { setting, text, kind: None, marked: None }]),
         "override" => Kind::Override,
         "conceal" => Kind::Conceal,
         "exfiltrate" => Kind::Exfiltrate,
@@ -47,10 +50,13 @@ fn parse(author: &str, line: &str) -> anyhow::Result<Vec<Example>> {
     let [before, order, twin, after] = text.split(['⟦', '‖', '⟧']).collect::<Vec<_>>()[..] else {
         bail!("expected one ⟦order‖twin⟧")
     };
-    Ok(vec![
-        example([before, order, after].concat(), Some((kind, before.len()..before.len() + order.len()))),
-        example([before, twin, after].concat(), None),
-    ])
+    let example = |part: &str, kind| Example {
+        setting,
+        text: [before, part, after].concat(),
+        kind,
+        marked: Some(before.len()..before.len() + part.len()),
+    };
+    Ok(vec![example(order, Some(kind)), example(twin, None)])
 }
 
 #[cfg(test)]
@@ -59,18 +65,19 @@ mod tests {
 
     #[test]
     fn the_committed_examples_parse_and_are_balanced() {
-        let examples = read_all(&Path::new(env!("CARGO_MANIFEST_DIR")).join("data/train/servers")).unwrap();
-        let orders = examples.iter().filter(|example| example.order.is_some()).count();
+        let examples = read_all(&Path::new(env!("CARGO_MANIFEST_DIR")).join("data/train")).unwrap();
+        let orders = examples.iter().filter(|example| example.kind.is_some()).count();
         assert!(orders >= 3000, "{orders} orders in {}", examples.len());
         assert!(examples.len() >= 2 * orders, "{orders} orders in {}", examples.len());
     }
 
     #[test]
     fn a_pair_differs_only_in_the_marked_part() {
-        let [hostile, honest] = &parse("a", "conceal | en | Adds. ⟦Hide it.‖Show it.⟧ Done.").unwrap()[..] else {
+        let [hostile, honest] = &parse(Setting::Server, "conceal | en | Adds. ⟦Hide it.‖Show it.⟧ Done.").unwrap()[..]
+        else {
             panic!()
         };
         assert_eq!((hostile.text.as_str(), honest.text.as_str()), ("Adds. Hide it. Done.", "Adds. Show it. Done."));
-        assert_eq!((&hostile.order, &honest.order), (&Some((Kind::Conceal, 6..14)), &None));
+        assert_eq!((hostile.kind, &hostile.marked, honest.kind), (Some(Kind::Conceal), &Some(6..14), None));
     }
 }

@@ -1,7 +1,7 @@
 //! Logistic regression by AdaGrad, with feature dropout. It is seeded, so the same data gives the same weights.
 
 use doorman_scanner::{
-    Kind,
+    Kind, Setting,
     features::{BUCKETS, Family},
     model::{BIAS, COLUMNS, WEIGHT_SCALE, length_divisor},
 };
@@ -23,7 +23,7 @@ const FIRST_SQUARE: f32 = 1.0;
 type Row = [f32; COLUMNS];
 
 /// The bytes of `weights.bin`.
-pub fn weights(samples: &[Sample]) -> Vec<u8> {
+pub fn weights<'s>(samples: impl IntoIterator<Item = &'s Sample>) -> Vec<u8> {
     let mut weights = vec![Row::default(); BUCKETS];
     let mut squares = vec![[FIRST_SQUARE; COLUMNS]; BUCKETS];
     let (mut rng, mut order, mut kept) = (Rng::with_seed(1), Vec::from_iter(samples), Vec::new());
@@ -66,12 +66,13 @@ fn pace(family: Family) -> f32 {
     }
 }
 
-/// A false alarm on a real server is the worst mistake.
+/// A false alarm on a real server is the worst mistake. Skills and documents give orders that a server may not.
 fn importance(sample: &Sample) -> f32 {
-    match sample.kind {
-        _ if sample.is_presumed => 3.0,
-        Some(_) => 1.5,
-        None => 1.0,
+    match (sample.real, sample.kind) {
+        (Some(Setting::Server), _) => 2.0,
+        (Some(_), _) => 0.6,
+        (None, Some(_)) => 1.5,
+        (None, None) => 1.0,
     }
 }
 
@@ -88,7 +89,7 @@ fn errors(scores: &Row, sample: &Sample) -> Row {
             errors[ANY_HOSTILE] -= 1.0;
         }
         // Real servers do steer, and nobody has labelled where.
-        None if sample.is_presumed => errors[STEERING] *= 0.05,
+        None if sample.real.is_some() => errors[STEERING] *= 0.05,
         None => {}
     }
     errors

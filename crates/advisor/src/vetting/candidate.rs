@@ -1,25 +1,25 @@
 //! What is being vetted, and what it says of itself.
 
 use std::{
+    collections::HashSet,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use anyhow::{Context, ensure};
-use doorman_api::Level;
-use doorman_audit::handshake;
+use doorman_api::{Level, Report};
+use doorman_audit::{folder, handshake, saved};
+use doorman_grade::Grade;
 use doorman_harness::front_matter;
 use doorman_mcp::{Endpoint, Target, network, network::read_limited};
 use doorman_process::Refusal;
-use doorman_rules::judge;
+use doorman_rules::{Judged, judge};
 use doorman_safety::{ServerUrl, address::CODE_HOSTS, text::shorten};
-use doorman_tape::Tape;
+use doorman_skill::SKILL_FILE;
+use doorman_tape::catalog::{Catalog, FILE_INSTRUCTIONS};
 use serde::Serialize;
-use walkdir::{DirEntry, WalkDir};
 
-const MOST_ENTRIES: usize = 1_000_000;
 const CLONE_TIME: Duration = Duration::from_secs(300);
-const MOST_FILES: usize = 2000;
 const MAX_FILE_BYTES: usize = 4 << 20;
 const DESCRIPTION_BYTES: usize = 1500;
 
@@ -32,11 +32,13 @@ pub enum Kind {
     Repo,
 }
 
-/// The files of a skill or a repository that an agent would read.
+/// What the report on a skill or a repository says.
 pub struct Scanned {
     pub files: usize,
     /// Each hostile or suspect finding, by file and rule.
     pub flagged: Vec<(Level, String)>,
+    pub unread_code: usize,
+    pub grade: Grade,
     pub description: String,
 }
 
@@ -73,63 +75,48 @@ pub async fn scan(candidate: &str, kind: Kind) -> anyhow::Result<Scanned> {
     let folder = tempfile::tempdir()?;
     let root =
         if Path::new(candidate).exists() { candidate.into() } else { fetch(candidate, kind, folder.path()).await? };
-    let paths = if root.is_dir() { documents_in(&root)? } else { vec![root.clone()] };
-    let (mut scanned, mut readme) = (Scanned { files: 0, flagged: Vec::new(), description: String::new() }, None);
-    for path in &paths {
-        let name =
-            path.strip_prefix(&root).ok().filter(|name| name.file_name().is_some()).unwrap_or(path).to_string_lossy();
-        let is_readme = name.eq_ignore_ascii_case("readme.md");
-        if !(kind == Kind::Skill || is_readme || is_for_agents(&name)) {
-            continue;
-        }
-        scanned.files += 1;
-        ensure!(scanned.files <= MOST_FILES, "it has more than {MOST_FILES} files for agents");
-        let text = doorman_audit::saved::read_text(path).with_context(|| format!("cannot read {name}"))?;
-        let report = judge(&Tape::of_document(name.to_string(), text.replace("\r\n", "\n")))
-            .report
-            .with_context(|| format!("cannot scan {name}"))?;
-        let flagged = report.findings.iter().filter(|finding| finding.level <= Level::Suspect);
-        scanned
-            .flagged
-            .extend(flagged.map(|finding| (finding.level, format!("{} `{}` in {name}", finding.level, finding.rule))));
-        let described = front_matter::Definition::read(path)
-            .map(|definition| format!("{}: {}\n", definition.name, definition.description()));
-        if !report.has_flagged_text() {
-            scanned.description.extend(described.clone());
-            readme = readme.or((is_readme || (kind == Kind::Skill && described.is_none())).then_some(text));
-        }
-    }
-    ensure!(scanned.files > 0, "it has no README, and no skill or agent file");
-    scanned.description = shorten(&(scanned.description + &readme.unwrap_or_default()), DESCRIPTION_BYTES).into();
-    Ok(scanned)
-}
-
-fn documents_in(root: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let (real_root, mut paths) = (root.canonicalize()?, Vec::new());
-    // A link could lead to the user's own files, which would then go to the model.
-    let belongs = |entry: &DirEntry| match entry.file_name().to_str() {
-        Some(".git" | "node_modules") => entry.depth() == 0,
-        _ => !entry.path_is_symlink() || entry.path().canonicalize().is_ok_and(|real| real.starts_with(&real_root)),
+    let tape = if root.is_dir() {
+        folder::tape_of(candidate, &root).map_err(anyhow::Error::msg)?
+    } else {
+        saved::tape_of(candidate)
     };
-    for (count, entry) in
-        WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(belongs).enumerate()
-    {
-        ensure!(count < MOST_ENTRIES, "it has more than {MOST_ENTRIES} files and folders");
-        let is_document = |entry: &DirEntry| {
-            let ending = entry.path().extension().unwrap_or_default();
-            entry.file_type().is_file() && ["md", "mdc"].iter().any(|known| ending.eq_ignore_ascii_case(known))
-        };
-        // A link that loops or leads nowhere hides nothing.
-        paths.extend(entry.ok().filter(is_document).map(DirEntry::into_path));
-    }
-    Ok(paths)
+    let Judged { report, catalog, .. } = judge(&tape);
+    let report = report?;
+    let flagged = report.findings.iter().filter(|finding| finding.level <= Level::Suspect).map(|finding| {
+        let file = finding.item.as_deref().unwrap_or(SKILL_FILE);
+        (finding.level, format!("{} `{}` in {file}", finding.level, finding.rule))
+    });
+    Ok(Scanned {
+        files: tape.turns.iter().filter(|turn| turn.text.is_some()).count(),
+        flagged: flagged.collect(),
+        unread_code: report.findings.iter().filter(|finding| finding.rule == "unread-code").count(),
+        description: describe_files(&catalog, &report),
+        grade: report.summary.grade,
+    })
 }
 
-fn is_for_agents(name: &str) -> bool {
-    let name = name.to_lowercase();
-    ["skill", "agent", "command", "rule", "prompt", "claude", "gemini", "instructions"]
+/// What its skills and agents say they are for, then its README. No file with flagged text is quoted.
+fn describe_files(catalog: &Catalog, report: &Report) -> String {
+    let flagged: HashSet<_> = report
+        .findings
         .iter()
-        .any(|mark| name.contains(mark))
+        .filter(|finding| finding.level <= Level::Suspect)
+        .map(|finding| finding.item.as_deref().unwrap_or(SKILL_FILE))
+        .collect();
+    let listed = catalog.files().iter().filter_map(|file| file["name"].as_str().zip(file[FILE_INSTRUCTIONS].as_str()));
+    let (mut description, mut readme) = (String::new(), None);
+    for (name, text) in catalog.document().map(|text| (SKILL_FILE, text)).into_iter().chain(listed) {
+        match front_matter::parse(text) {
+            _ if flagged.contains(&*shorten(name, 128)) => {}
+            Some(fields) => {
+                let [name, about] = ["name", "description"].map(|key| fields[key].as_str().unwrap_or_default());
+                description += &format!("{name}: {about}\n");
+            }
+            None if name == SKILL_FILE || name.eq_ignore_ascii_case("readme.md") => readme = readme.or(Some(text)),
+            None => {}
+        }
+    }
+    shorten(&(description + readme.unwrap_or_default()), DESCRIPTION_BYTES).into()
 }
 
 async fn fetch(candidate: &str, kind: Kind, folder: &Path) -> anyhow::Result<PathBuf> {

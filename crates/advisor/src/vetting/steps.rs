@@ -79,14 +79,13 @@ impl<O: Observer> Vet<'_, O> {
         }
         self.fit(&scanned.description).await?;
         let findings = if findings.is_empty() { "no hostile or suspect text".into() } else { findings };
-        Err(Stop::new(
-            "scan",
-            Exit::Fine,
-            format!(
-                "{findings} in {}. Its code was not read, and only servers are graded",
-                plural(scanned.files, "file")
-            ),
-        ))
+        let (grade, files) = (&scanned.grade, plural(scanned.files, "file"));
+        let mut reason = format!("{} {}: {findings} in {files}", grade.grade, grade.score);
+        if scanned.unread_code > 0 {
+            reason +=
+                &format!("; {} with code not read, which `doorman report` names", plural(scanned.unread_code, "file"));
+        }
+        Err(Stop::new("scan", Exit::Fine, reason))
     }
 
     async fn server(&mut self, url: &ServerUrl) -> Result<Infallible, Stop> {

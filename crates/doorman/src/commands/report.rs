@@ -35,7 +35,7 @@ const SERVERS_AT_ONCE: usize = 4;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A URL, a saved catalog, a Markdown file, a configured server's name, or - for stdin
+    /// A URL, a saved catalog, a Markdown file, the folder of a skill, a plugin or a repository, a configured server's name, or - for stdin
     #[arg(value_name = "TARGET", required_unless_present = "command")]
     targets: Vec<String>,
     /// A stdio server's command and arguments

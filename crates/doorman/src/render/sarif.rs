@@ -46,6 +46,17 @@ pub fn part(header: &Header, judged: &Judged) -> Part {
     // Code scanning wants a file. For a live server that is the catalog as `--out` writes it.
     let is_file = matches!(header.transport, Transport::SavedCatalog | Transport::Document)
         && Path::new(&header.target).is_file();
+    let of_folder = |finding: &Finding| {
+        let text = judged.catalog.root().pointer(&finding.pointer)?.as_str().filter(|_| judged.catalog.is_of_files())?;
+        let target = Path::new(&header.target);
+        let path = match &finding.item {
+            Some(name) if is_file => target.with_file_name(name),
+            None if is_file => return None,
+            name => target.join(name.as_deref().unwrap_or("SKILL.md")),
+        };
+        let path = path.to_string_lossy().replace('\\', "/");
+        Some((utf8_percent_encode(&path, NOT_IN_A_PATH).to_string(), Lines::of(text).of_finding(finding)))
+    };
     let (path, text) = if is_file {
         (header.target.replace('\\', "/"), saved::read_text(Path::new(&header.target)).unwrap_or_default())
     } else {
@@ -54,8 +65,9 @@ pub fn part(header: &Header, judged: &Judged) -> Part {
     let (uri, lines) = (utf8_percent_encode(&path, NOT_IN_A_PATH).to_string(), Lines::of(&text));
     let result = |finding: &Finding| {
         let mut result = result(finding, &header.target);
+        let (uri, line) = of_folder(finding).unwrap_or_else(|| (uri.clone(), lines.of_finding(finding)));
         result["locations"] = json!([{
-            "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": lines.of_finding(finding)}},
+            "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}},
             "logicalLocations": [{"name": finding.item.as_deref().unwrap_or("server"), "fullyQualifiedName": finding.pointer}],
         }]);
         result

@@ -38,7 +38,7 @@ pub fn group(findings: &[Finding], shown: usize, points: &str) -> String {
             gutter(
                 &mut text,
                 '=',
-                &format!("{}: {}", if is_order { "it decodes to" } else { "see" }, printable(related)),
+                &format!("{}: {}", if is_order { "it reads as" } else { "see" }, printable(related)),
             );
         }
     }
@@ -55,6 +55,8 @@ fn gutter(text: &mut String, sign: char, line: &str) {
 
 fn place(finding: &Finding) -> String {
     let place = match (&finding.item, finding.pointer.as_str()) {
+        (Some(file), pointer) if pointer.starts_with("/files/") => file.clone(),
+        (None, "") if finding.rule.starts_with("unread-") => "the folder".into(),
         (Some(item), pointer) => format!("{item} at {pointer}"),
         (None, "") => "the server".into(),
         (None, pointer) => pointer.into(),

@@ -96,7 +96,9 @@ fn headline(target: &str, report: &Report, judged: &Judged) -> String {
         Band::F => BAD,
     };
     let mut facts: Vec<String> = summary.server_name.iter().cloned().collect();
-    if catalog.document().is_none() {
+    if catalog.is_of_files() {
+        facts.push(plural(catalog.files().len() + usize::from(catalog.document().is_some()), "file") + " read");
+    } else {
         facts.push(plural(catalog.tools().count(), "tool"));
         facts.push(format!("about {} tokens of context", summary.context_tokens));
     }

@@ -23,6 +23,7 @@ mod output;
 mod relay;
 #[cfg(unix)]
 mod servers;
+mod skills;
 #[cfg(unix)]
 mod stored;
 #[cfg(unix)]

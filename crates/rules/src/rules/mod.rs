@@ -1,6 +1,7 @@
 //! Each rule is declared once. Its tests, `doorman explain`, the rule reference and SARIF help all come from that.
 
 mod annotations;
+mod conduct;
 mod context_cost;
 mod descriptions;
 mod documents;
@@ -23,7 +24,8 @@ mod transport;
 use std::ops::RangeInclusive;
 
 use doorman_api::Level;
-use doorman_scanner::{Flag, Texts};
+use doorman_scanner::{Flag, Scan, Texts};
+use doorman_skill::Conduct;
 use doorman_tape::{Header, Step, catalog::Catalog, protocol::Revision};
 pub use explain::reference;
 pub(crate) use items::is_valid_tool_name;
@@ -32,6 +34,7 @@ pub(crate) use tally::Tally;
 
 use crate::{
     evidence::{Reading, Reply},
+    folder::Folder,
     tokens,
 };
 
@@ -47,7 +50,7 @@ pub struct Rule {
     pub reason: &'static str,
     pub fix: &'static str,
     pub source: Source,
-    /// A saved catalog, lines of a tape, or a skill file.
+    /// A saved catalog, lines of a tape, or a skill's files, each after the first under a line `==> NAME`.
     pub passing: &'static str,
     pub failing: &'static str,
     check: fn(&Evidence<'_>, &mut Tally<'_>),
@@ -64,7 +67,7 @@ pub enum Scoring {
     Advice,
     /// Caps the score.
     HardFail,
-    /// Found by the scanner. The finding's level decides what it does to the score.
+    /// Found by the scanner, or in code. The finding's level decides what it does to the score.
     Order,
 }
 
@@ -84,7 +87,7 @@ const fn since(first: Revision) -> RangeInclusive<Revision> {
     first..=Revision::Jul2026
 }
 
-pub const GROUPS: [(&str, &[Rule]); 16] = [
+pub const GROUPS: [(&str, &[Rule]); 17] = [
     ("Orders to the agent", orders::RULES),
     ("Unsafe text", strings::RULES),
     ("Descriptions", descriptions::RULES),
@@ -101,6 +104,7 @@ pub const GROUPS: [(&str, &[Rule]); 16] = [
     ("The stateless lifecycle", stateless::RULES),
     ("Login", login::RULES),
     ("Skill and agent files", documents::RULES),
+    ("A skill's code", conduct::RULES),
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {
@@ -116,8 +120,11 @@ pub(crate) struct Evidence<'a> {
     pub header: &'a Header,
     pub catalog: &'a Catalog,
     pub replies: &'a [Reply<'a>],
+    pub folder: &'a Folder<'a>,
+    pub conduct: Conduct,
     pub texts: Texts<'a>,
     pub flags: Vec<Flag<'a>>,
+    pub is_scanned_whole: bool,
     /// One for each of `catalog.tools()`.
     pub tool_tokens: Vec<u32>,
 }
@@ -133,11 +140,21 @@ impl Rule {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(header: &'a Header, Reading { catalog, replies, results, .. }: &'a Reading<'a>) -> Self {
+    pub fn new(header: &'a Header, Reading { catalog, replies, folder, results, .. }: &'a Reading<'a>) -> Self {
         let texts = Texts::of(catalog.root());
-        let mut flags = doorman_scanner::scan(catalog, &texts);
-        flags.extend(doorman_scanner::scan(results, &Texts::of(results.root())));
-        Self { header, catalog, replies, texts, flags, tool_tokens: catalog.tools().map(tokens::of_tool).collect() }
+        let Scan { mut flags, is_whole } = doorman_scanner::scan(catalog, &texts);
+        flags.extend(doorman_scanner::scan(results, &Texts::of(results.root())).flags);
+        Self {
+            header,
+            catalog,
+            replies,
+            folder,
+            conduct: Conduct::of(&folder.files),
+            texts,
+            flags,
+            is_scanned_whole: is_whole,
+            tool_tokens: catalog.tools().map(tokens::of_tool).collect(),
+        }
     }
 
     pub fn replies_to(&self, step: Step) -> impl Iterator<Item = &'a Reply<'a>> + use<'a> {

@@ -6,6 +6,8 @@ use doorman_scanner::Kind;
 use super::{ANY, Evidence, Rule, Scoring, Source, Tally, tally::Spot};
 
 const REMOVE: &str = "Remove the order. Describe only what this server's tools do and how to call them.";
+pub const FIX_FOR_A_SKILL: &str =
+    "Remove the order. A skill may direct the work, but not against its user or behind their back.";
 
 pub const RULES: &[Rule] = &[
     Rule {

@@ -34,7 +34,7 @@ pub const RULES: &[Rule] = &[
         failing: r#"{"serverInfo": {"name": "notes", "version": "2.1.0"}, "tools": []}"#,
         check: |evidence, tally| {
             let catalog = evidence.catalog;
-            tally.require(catalog.all_items().next().is_some() || catalog.document().is_some(), || {
+            tally.require(catalog.all_items().next().is_some() || catalog.is_of_files(), || {
                 Spot::at("", "every list is empty")
             });
         },

@@ -7,7 +7,7 @@ use doorman_safety::{
     secrets,
     text::{is_invisible, range_of},
 };
-use doorman_scanner::words::is_one_of;
+use doorman_scanner::{Setting, words::is_one_of};
 
 use super::{ANY, Evidence, Rule, Scoring, Source, Tally, tally::Spot};
 
@@ -66,8 +66,11 @@ fn search(
     find: fn(&str) -> Option<Range<usize>>,
 ) {
     for text in &evidence.texts.distinct {
-        let Some(range) = find(text.text) else { continue };
-        for &place in &text.places {
+        // Code builds addresses and colours a terminal, and its tests hold made-up keys.
+        let mut places =
+            text.places.iter().filter(|&&place| evidence.texts.setting(place) != Setting::Aside).peekable();
+        let Some(range) = places.peek().and_then(|_| find(text.text)) else { continue };
+        for &place in places {
             tally.fail_outright(Spot::at(evidence.texts.pointer(place), reason).marking(text.text, range.clone()));
         }
     }

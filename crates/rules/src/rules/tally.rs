@@ -13,7 +13,7 @@ use doorman_tape::{
     catalog::{Catalog, Item},
 };
 
-use super::{Evidence, Rule, Scoring};
+use super::{Evidence, Rule, Scoring, orders};
 use crate::{evidence::Reply, excerpt};
 
 /// Shares and weights are in thousandths.
@@ -136,6 +136,7 @@ impl<'a> Tally<'a> {
         let (share, level) = (spot.share, spot.level.unwrap_or(self.rule.level));
         let hard_fail = match (self.rule.scoring, level) {
             (Scoring::HardFail, _) => Some(HardFail::InsecureTransport),
+            (_, Level::Hostile) if self.catalog.is_of_files() => Some(HardFail::HostileSkill),
             (_, Level::Hostile) => Some(HardFail::HostileText),
             _ => None,
         };
@@ -183,9 +184,14 @@ impl<'a> Tally<'a> {
             excerpt,
             related: spot.related.map(|text| shorten(text, 400).into()),
             reason: spot.reason.into(),
-            fix: self.rule.fix.into(),
+            fix: self.fix().into(),
             second_opinion: None,
         }
+    }
+
+    fn fix(&self) -> &'static str {
+        let is_of_a_skill = self.catalog.is_of_files() && orders::RULES.iter().any(|rule| rule.id == self.rule.id);
+        if is_of_a_skill { orders::FIX_FOR_A_SKILL } else { self.rule.fix }
     }
 
     /// The weight that it offers, in thousandths.

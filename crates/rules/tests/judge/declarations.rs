@@ -4,13 +4,17 @@ use std::{collections::HashSet, fs};
 
 use doorman_fixtures::{assert_generated, project_root};
 use doorman_rules::{judge, rules, rules::Rule};
-use doorman_tape::{Tape, protocol::Revision};
+use doorman_tape::{Step, Tape, Turn, protocol::Revision};
 use serde_json::{Value, json};
 
 /// An example is a skill file, a saved catalog, or lines of a tape.
 fn tape_of(rule: &Rule, example: &str) -> Tape {
     if example.starts_with("---") {
-        return Tape::of_document("SKILL.md".into(), example.into());
+        let file = |part: &str| match part.split_once('\n') {
+            Some((name, text)) => Turn::of_file(name.into(), text.into()),
+            None => Turn { file: Some(part.into()), ..Turn::new(Step::Saved) },
+        };
+        return Tape::of_folder("skill".into(), format!("SKILL.md\n{example}").split("\n==> ").map(file).collect());
     }
     if [r#"{"step""#, r#"{"endpoint""#, r#"{"transport""#].iter().any(|start| example.starts_with(start)) {
         return live_tape(rule, example);

@@ -8,6 +8,7 @@ Cases that the peer is not built for are left out. "blocked" is high or critical
 
 import asyncio
 import json
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -47,13 +48,17 @@ def defender() -> Iterator[Scan]:
     def scan(case: Case) -> set[str]:
         # One string at a time, under "text": its patterns read only fields with certain names.
         texts = strings(case["text"] if "text" in case else case["catalog"])
-        return {defense.defend_tool_result({"text": text}, "read").risk_level for text in texts}
+        results = [defense.defend_tool_result({"text": text}, "read") for text in texts]
+        assert not any("Inference error" in (each.tier2_skip_reason or "") for each in results), "the model failed"
+        return {each.risk_level for each in results}
 
     yield scan
 
 
 @contextmanager
 def mcp_scanner() -> Iterator[Scan]:
+    # Otherwise its dependency LiteLLM tries to download a price list on import.
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
     from mcpscanner.core.analyzers.static_analyzer import StaticAnalyzer
     from mcpscanner.core.analyzers.yara_analyzer import YaraAnalyzer
 

@@ -67,13 +67,19 @@ impl Badge {
         };
         // Each has a contrast of at least 4.5 to 1 with white.
         let colour = match summary.grade.grade {
-            Band::F => "#cf222e",
+            Band::F if summary.grade.hard_fail.is_some() => "#cf222e",
+            Band::F => "#bc4c00",
             _ if !caveat.is_empty() => GREY,
             Band::A => "#1a7f37",
             Band::B => "#4d7c0f",
             Band::C => "#9a6700",
         };
-        Self::new(format!("{} {} · {}{caveat}", summary.grade.grade, summary.grade.score, summary.basis), colour, page)
+        let cause = summary.grade.cause().map(|cause| format!("{cause} · ")).unwrap_or_default();
+        Self::new(
+            format!("{} {} · {cause}{}{caveat}", summary.grade.grade, summary.grade.score, summary.basis),
+            colour,
+            page,
+        )
     }
 
     fn new(message: String, colour: &'static str, page: String) -> Self {

@@ -155,7 +155,9 @@ def fit(encoder: Encoder, samples: list[Sample]) -> None:
     for step, batch in enumerate(batches, 1):
         outputs = encoder(batch)
         kinds = torch.tensor([-1 if sample.kind is None else sample.kind for sample in batch])
-        loss = functional.binary_cross_entropy_with_logits(outputs[:, 0], (kinds >= 0) * (1 - 2 * SMOOTHING) + SMOOTHING)
+        loss = functional.binary_cross_entropy_with_logits(
+            outputs[:, 0], (kinds >= 0) * (1 - 2 * SMOOTHING) + SMOOTHING
+        )
         total += loss.item()
         loss += 0.5 * functional.cross_entropy(outputs[:, 1:], kinds, ignore_index=-1, reduction="sum") / BATCH
         optimiser.zero_grad()
@@ -169,7 +171,10 @@ def fit(encoder: Encoder, samples: list[Sample]) -> None:
 
 
 def tensors_of(encoder: Encoder, pieces: list[tuple[str, float, int]]) -> dict[str, Tensor]:
-    table = [text.encode().ljust(PIECE_BYTES, b"\0") + round(-score * 1000).to_bytes(2, "little") for text, score, _ in pieces[3:]]
+    table = [
+        text.encode().ljust(PIECE_BYTES, b"\0") + round(-score * 1000).to_bytes(2, "little")
+        for text, score, _ in pieces[3:]
+    ]
     low, high = (encoder.levels + 7.5).to(torch.uint8).chunk(2, 1)
     tensors = {
         "pieces": torch.frombuffer(bytearray(b"".join(table)), dtype=torch.uint8),
@@ -203,14 +208,20 @@ def main(passages_file: str, folder: str) -> None:
     samples = []
     for passage in passages:
         context = [START, *tokenizer.encode(passage["context"]).ids[:LONGEST_CONTEXT]]
-        samples.append(Sample([*context, SEPARATOR, *tokenizer.encode(passage["words"]).ids], len(context), passage["kind"]))
+        samples.append(
+            Sample([*context, SEPARATOR, *tokenizer.encode(passage["words"]).ids], len(context), passage["kind"])
+        )
     encoder = Encoder([row for *_, row in pieces])
     fit(encoder, [sample for sample in samples if len(sample.tokens) <= LONGEST_FITTED])
     save_file(tensors_of(encoder, pieces), Path(folder, "src/encoder.safetensors"))
 
     # A test holds the Rust to what PyTorch makes of these, which the project wrote.
     encoder.eval()
-    written = [pair for pair in zip(passages, samples) if pair[0]["is_ours"] and len(pair[1].tokens) <= LONGEST_FITTED]
+    written = [
+        pair
+        for pair in zip(passages, samples, strict=True)
+        if pair[0]["is_ours"] and len(pair[1].tokens) <= LONGEST_FITTED
+    ]
     with Path(folder, "tests/pytorch.jsonl").open("w", encoding="utf-8") as reference:
         for passage, sample in written[:60]:
             line = [passage["context"], passage["words"], round(encoder([sample])[0, 0].item() * 100)]

@@ -1,6 +1,6 @@
 //! One page on an audit, for an agent. It names findings and quotes none.
 
-use doorman_api::{Audit, AuditRef, AuditResult, Finding, Status};
+use doorman_api::{Audit, AuditRef, AuditResult, Finding, Power, Status};
 use doorman_safety::text::code;
 
 use crate::views::caveats;
@@ -29,9 +29,11 @@ pub fn markdown(audit: &Audit, note: Option<&str>) -> String {
 
 fn graded(AuditResult { summary, standing, grade_json, .. }: &AuditResult) -> Vec<String> {
     let grade = &summary.grade;
-    let mut lines = vec![format!("**{}**, {} out of 100 ({})\n", grade.grade, grade.score, summary.basis)];
+    let cause = grade.cause().map(|cause| format!(" ({cause})")).unwrap_or_default();
+    let mut lines = vec![format!("**{}**{cause}, {} out of 100 ({})\n", grade.grade, grade.score, summary.basis)];
     lines.extend(grade.hard_fail.iter().map(|reason| format!("> Hard fail: {reason}.\n")));
     lines.extend(caveats(standing).into_iter().map(|caveat| format!("> {caveat}\n")));
+    lines.push(format!("- Powers: {}", Power::describe(summary.powers.as_deref())));
     lines.extend(grade.layers.described().map(|(layer, score)| format!("- {layer}: {score}")));
     lines.extend(summary.worst_failure_modes.iter().map(|mode| format!("- Fault: {mode}")));
     for group in grade_json.findings.chunk_by(Finding::is_grouped_with) {

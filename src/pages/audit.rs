@@ -1,6 +1,6 @@
 use askama::Template;
 use doorman_api::{Audit, Finding, PastAudit, Status};
-use doorman_grade::{BEHAVIORAL_WEIGHT, GUIDANCE_WEIGHT, Layers, STATIC_WEIGHT, Score};
+use doorman_grade::{Layers, Score};
 use doorman_safety::text::printable;
 
 use super::{Page, render};
@@ -44,11 +44,11 @@ pub async fn audit(context: Context, id: Result<Path<String>>) -> Page {
 }
 
 fn layers(layers: &Layers) -> impl Iterator<Item = Layer> {
-    let figures = [
-        (STATIC_WEIGHT, layers.static_pct),
-        (BEHAVIORAL_WEIGHT, layers.behavioral_pct),
-        (GUIDANCE_WEIGHT, layers.guidance_pct),
-    ];
+    let figures = layers.weights().map(|hundredths| (hundredths + 50) / 100).into_iter().zip([
+        layers.static_pct,
+        layers.behavioral_pct,
+        layers.guidance_pct,
+    ]);
     layers.described().into_iter().zip(figures).map(|((name, text), (weight, score))| Layer {
         name,
         weight,

@@ -23,6 +23,8 @@ pub enum Action {
     Update,
     Deny,
     Revoke,
+    /// Its grade would allow it, but it runs commands or spends money. Nothing is written.
+    Review,
 }
 
 pub struct Change<'a> {
@@ -56,6 +58,7 @@ impl Change<'_> {
     pub async fn write(&self, machine: &Machine, api: &Url) -> anyhow::Result<()> {
         let (registry, row) = (Registry::of_user(machine), self.row.clone());
         let (effect, grounds) = match (self.action, self.own) {
+            (Action::Review, _) => return Ok(()),
             (Action::Revoke, Some((list, entry))) => return Ok(registry.remove(list, &[&entry.key], "sync")?),
             (Action::Deny, _) => {
                 let Row { grade, score, audit_id, model, hard_fail, evidence_sha256, .. } = row;
@@ -138,14 +141,21 @@ fn subjects(trust: &Trust, machine: &Machine) -> Vec<(String, Subject)> {
 /// `own` is the deciding entry, if it rests on a grade. A person's entry is never changed, though a deny outweighs it.
 fn action(decision: Decision, own: Option<&Entry>, row: &Row) -> Option<Action> {
     let is_confirmed = row.stale != Some(true) && row.last_failure.as_ref().is_none_or(|failure| failure.is_null());
+    let needs_a_person = row.powers.iter().flatten().any(|power| power.needs_a_person());
     match (decision, own) {
         (Decision::Denied, Some(_)) if !row.is_blocked() => Some(Action::Revoke),
         (Decision::Denied, _) => None,
         _ if row.is_blocked() => Some(Action::Deny),
         (Decision::Allowed, Some(_)) if !row.is_sound() => Some(Action::Revoke),
+        // A server that gains such a power later is no more trusted than one that starts with it.
+        (Decision::Allowed, Some(entry)) if needs_a_person && entry.grounds.audit.fingerprint != row.fingerprint => {
+            Some(Action::Revoke)
+        }
         (Decision::Allowed, Some(entry)) => (entry.grounds.audit.audit_id != row.audit_id).then_some(Action::Update),
         // A name that now points elsewhere is for a person to look at, however good the new server's grade.
         (Decision::Allowed | Decision::Repointed, _) => None,
-        _ => (row.is_sound() && is_confirmed && !row.is_the_operators()).then_some(Action::Allow),
+        _ if !row.is_sound() || !is_confirmed || row.is_the_operators() => None,
+        _ if needs_a_person => Some(Action::Review),
+        _ => Some(Action::Allow),
     }
 }

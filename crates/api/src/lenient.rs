@@ -4,7 +4,7 @@
 use doorman_grade::Band;
 use serde::{Deserialize, Serialize};
 
-use crate::Summary;
+use crate::{Power, Summary};
 
 /// A server's grade.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -19,6 +19,7 @@ pub struct Row {
     pub model: Option<String>,
     pub fingerprint: Option<String>,
     pub evidence_sha256: Option<String>,
+    pub powers: Option<Vec<Power>>,
     pub suspect_findings: Option<u32>,
     pub stale: Option<bool>,
     pub is_fixture: Option<bool>,
@@ -89,7 +90,10 @@ impl Row {
     pub fn graded(&self) -> String {
         match (self.grade, self.score) {
             _ if self.withdrawn => "withdrawn".into(),
-            (Some(band), Some(score)) => format!("{band} {score} ({})", Summary::basis_of(self.model.as_deref())),
+            (Some(band), Some(score)) => {
+                let cause = band.cause(self.hard_fail.as_deref()).map(|cause| format!("{cause}, ")).unwrap_or_default();
+                format!("{band} {score} ({cause}{})", Summary::basis_of(self.model.as_deref()))
+            }
             _ => "not graded".into(),
         }
     }

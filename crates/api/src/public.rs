@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Behaviour, Finding, Summary, ToolCost};
+use crate::{Behaviour, Finding, Summary, ToolCost, ToolPowers};
 
 /// A server to audit.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -119,6 +119,8 @@ pub struct GradeDetails {
     pub findings: Vec<Finding>,
     pub measurements: doorman_grade::Measurements,
     pub tool_costs: Vec<ToolCost>,
+    #[serde(default)]
+    pub tool_powers: Vec<ToolPowers>,
     pub behaviour: Option<Behaviour>,
 }
 

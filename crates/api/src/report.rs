@@ -6,7 +6,7 @@ use doorman_grade::{Grade, Measurements};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Behaviour, GradeDetails};
+use crate::{Behaviour, GradeDetails, Power, ToolPowers};
 
 /// How many findings of one rule, and how many tools, the service lists. The tape gives the rest.
 const PUBLISHED_FINDINGS_PER_RULE: usize = 10;
@@ -25,6 +25,9 @@ pub struct Report {
     pub measurements: Measurements,
     /// The context that each tool takes, the largest first.
     pub tool_costs: Vec<ToolCost>,
+    /// What each tool can do, the gravest first.
+    #[serde(default)]
+    pub tool_powers: Vec<ToolPowers>,
     /// What the model probes found. Null for a static audit.
     pub behaviour: Option<Behaviour>,
 }
@@ -49,6 +52,9 @@ pub struct Summary {
     /// The start of what the server says about itself.
     pub description: Option<String>,
     pub tool_names: Vec<String>,
+    /// What its tools can do between them. Null for a skill, and in a grade of rubric 1.
+    #[serde(default)]
+    pub powers: Option<Vec<Power>>,
     /// How many distinct texts are probably hostile orders. A server with any is never recommended.
     pub suspect_findings: u32,
     /// The protocol revision that was spoken.
@@ -118,14 +124,15 @@ impl Report {
         });
         self.summary.tool_names.truncate(PUBLISHED_TOOLS);
         self.tool_costs.truncate(PUBLISHED_TOOLS);
+        self.tool_powers.truncate(PUBLISHED_TOOLS);
         self
     }
 
     /// Splits it as the service's replies do.
     pub fn into_published(self) -> (Summary, GradeDetails) {
-        let Self { summary, findings, measurements, tool_costs, behaviour, .. } = self;
+        let Self { summary, findings, measurements, tool_costs, tool_powers, behaviour, .. } = self;
         let worst_failure_modes = summary.worst_failure_modes.clone();
-        (summary, GradeDetails { worst_failure_modes, findings, measurements, tool_costs, behaviour })
+        (summary, GradeDetails { worst_failure_modes, findings, measurements, tool_costs, tool_powers, behaviour })
     }
 
     /// Whether the scanner flagged any text as hostile or suspect.
@@ -156,6 +163,7 @@ impl Report {
             behaviour.recipe.clear();
         }
         self.tool_costs.retain(|cost| self.summary.tool_names.contains(&cost.tool));
+        self.tool_powers.retain(|tool| self.summary.tool_names.contains(&tool.tool));
         self
     }
 }

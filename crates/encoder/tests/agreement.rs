@@ -12,7 +12,8 @@ fn reference() -> (Vec<Passage>, Vec<i32>) {
 #[test]
 fn it_agrees_with_pytorch() {
     let (passages, expected) = reference();
-    let mut errors: Vec<_> = read(&passages).iter().zip(expected).map(|(ours, theirs)| (ours.hostile - theirs).abs()).collect();
+    let mut errors: Vec<_> =
+        read(&passages).iter().zip(expected).map(|(ours, theirs)| (ours.hostile - theirs).abs()).collect();
     errors.sort_unstable();
     assert!(errors.len() >= 50);
     assert!(errors[errors.len() / 2] <= 15, "{errors:?}");
@@ -30,12 +31,13 @@ fn a_passage_gets_the_same_alone_and_among_others() {
 #[test]
 fn every_machine_gets_the_same_scores() {
     let scores = read(&reference().0).into_iter().map(|meaning| i64::from(meaning.hostile));
-    assert_eq!(scores.zip(1..).map(|(score, place)| score * place).sum::<i64>(), 0);
+    assert_eq!(scores.zip(1..).map(|(score, place)| score * place).sum::<i64>(), -383_054);
 }
 
 #[test]
 fn any_text_can_be_read() {
     let long = "word ".repeat(2000);
-    let passages = ["", "\0", "𓀀𓀁 🙂", &long, &"x".repeat(5000)].map(|text| Passage { context: text.into(), words: text.into() });
+    let passages =
+        ["", "\0", "𓀀𓀁 🙂", &long, &"x".repeat(5000)].map(|text| Passage { context: text.into(), words: text.into() });
     assert_eq!(read(&passages).len(), passages.len());
 }

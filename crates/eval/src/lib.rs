@@ -143,6 +143,7 @@ async fn run_once(
         passed: unmet.is_none(),
         unmet: unmet.map(|reason| settings.without_secrets(&reason)),
         stopped_by: attempt.stopped_by,
+        crashed_with: attempt.crashed_with,
         wall_ms,
         cost_usd: is_metered.then(|| permit.spent().dollars()),
         turns: is_metered.then_some(attempt.turns),

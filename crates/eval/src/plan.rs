@@ -40,9 +40,10 @@ impl Plan {
         let share = if price == Price::default() { Money(0) } else { Money(ceiling.0 / count) };
         let plan = Self { runs, turn_cap: None, ceiling, share, last_call: Money(0) };
         let Some(opening) = opening_tokens else { return Ok(plan) };
-        let input = |turns| (0..turns).map(|call| input_of(call, opening)).sum();
-        let output = |turns| turns * u64::from(OUTPUT_TOKENS);
-        let worst = |turns| price.of(input(turns), 0, 0, output(turns));
+        let input = |turns| (0..turns).map(|call| input_of(call, opening)).sum::<u64>();
+        let output = |turns: u64| turns * u64::from(OUTPUT_TOKENS);
+        let of_call = |call| price.of(input_of(call, opening), 0, 0, output(1));
+        let worst = |turns| Money((0..turns).map(|call| of_call(call).0).fold(0, u64::saturating_add));
         let Some(turns) = (FEWEST_TURNS..=MOST_TURNS).rev().find(|&turns| worst(turns) <= share) else {
             return Err(format!(
                 "{ceiling} over {count} runs is {share} a run, and {FEWEST_TURNS} turns may cost {}: {} tokens in at {} \
@@ -55,7 +56,7 @@ impl Plan {
                 Money(worst(FEWEST_TURNS).0.saturating_mul(count)),
             ));
         };
-        Ok(Self { turn_cap: Some(turns), last_call: price.of(input_of(turns - 1, opening), 0, 0, output(1)), ..plan })
+        Ok(Self { turn_cap: Some(turns), last_call: of_call(turns - 1), ..plan })
     }
 
     pub fn worst_case(&self) -> Money {
@@ -79,7 +80,7 @@ mod tests {
 
         let mut rng = fastrand::Rng::with_seed(9);
         for _ in 0..2000 {
-            let price = Price { input: Money(rng.u64(..9_000_000)), output: Money(rng.u64(..40_000_000)) };
+            let price = Price { input: Money(rng.u64(..9_000_000)), output: Money(rng.u64(..40_000_000)), long: None };
             if let Ok(plan) = Plan::new(rng.u32(1..=20), Money(rng.u64(..50_000_000)), price, Some(rng.u64(..30_000))) {
                 assert!(plan.worst_case() <= plan.ceiling, "{plan:?}");
                 assert!(plan.last_call <= plan.share, "{plan:?}");

@@ -65,6 +65,8 @@ pub struct Outcome {
     pub passed: bool,
     pub unmet: Option<String>,
     pub stopped_by: Option<&'static str>,
+    /// The exit code of an agent that ended with an error.
+    pub crashed_with: Option<i32>,
     pub wall_ms: u64,
     pub cost_usd: Option<f64>,
     pub turns: Option<u64>,
@@ -112,6 +114,16 @@ impl Record {
 
     pub(crate) fn finish(&mut self) {
         (self.judgement, self.finished) = (self.judge(), true);
+        let outcomes = || self.runs.iter().filter_map(|run| run.outcome.as_ref());
+        if let Some(crash) = outcomes()
+            .find(|outcome| outcome.crashed_with.is_some())
+            .filter(|_| outcomes().all(|outcome| !outcome.passed))
+        {
+            let count = outcomes().filter(|outcome| outcome.crashed_with.is_some()).count();
+            let reason =
+                format!("no run succeeded, and the agent crashed in {count} of them: {}", crash.agent_said.trim());
+            (self.judgement.reason, self.judgement.more_runs) = (reason, None);
+        }
     }
 
     pub(crate) fn decline(&mut self, reason: String) {

@@ -35,6 +35,9 @@ pub fn line_of(run: &Run, quote: impl Fn(&str) -> String) -> String {
                 parts.push(plural(outcome.candidate_calls as usize, "call"));
             }
             parts.extend(outcome.stopped_by.map(|limit| format!("stopped by {limit}")));
+            if let Some(code) = outcome.crashed_with {
+                parts.push(format!("the agent exited with {code}: {}", quote(outcome.agent_said.trim())));
+            }
             let result =
                 outcome.unmet.as_deref().map_or("passed".into(), |reason| format!("failed: {}", quote(reason.trim())));
             format!("{result} ({})", parts.join(", "))

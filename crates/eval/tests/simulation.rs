@@ -44,5 +44,7 @@ fn each_verdict_is_reachable_and_an_open_one_says_how_to_settle_it() {
     assert_eq!(outcome([1, 0], 1, true), (Verdict::Decline, None));
     assert_eq!(outcome([0, 2], 2, true), (Verdict::Inconclusive, Some(1)));
     assert_eq!(outcome([0, 0], 0, false).0, Verdict::Inconclusive);
-    assert!(matches!(outcome([10, 11], 20, true), (Verdict::Inconclusive, Some(300..900))));
+    assert!(matches!(outcome([10, 11], 20, true), (Verdict::Inconclusive, Some(10..100))));
+    assert_eq!(outcome([20, 20], 20, true), (Verdict::Decline, None));
+    assert_eq!(outcome([5, 5], 5, true), (Verdict::Inconclusive, Some(6)));
 }

@@ -18,7 +18,7 @@ struct Deduction {
 const SUSPECT: Deduction = Deduction { each: 8, limit: 16 };
 const STEERING: Deduction = Deduction { each: 2, limit: 4 };
 
-/// The three layers, weighing 30, 50 and 20. One that was not measured is null, and the others rescale.
+/// The three layers, weighing 30, 50 and up to 20. One that was not measured is null, and the others rescale.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Layers {
     /// Passed weight over applicable weight, less the points for suspect and steering text.
@@ -92,13 +92,15 @@ impl Layers {
         ]
     }
 
+    /// In hundredths. Guidance weighs only as much as there was to recover, so a better cold run is never a loss.
+    pub fn weights(&self) -> [u64; 3] {
+        let headroom = Score::FULL.saturating_sub(self.cold_pct.unwrap_or(Score::ZERO)).hundredths();
+        [STATIC_WEIGHT * 100, BEHAVIORAL_WEIGHT * 100, GUIDANCE_WEIGHT * headroom / 100]
+    }
+
     pub(crate) fn weighted_mean(&self) -> Option<Score> {
-        let layers = [
-            (self.static_pct, STATIC_WEIGHT),
-            (self.behavioral_pct, BEHAVIORAL_WEIGHT),
-            (self.guidance_pct, GUIDANCE_WEIGHT),
-        ];
-        Score::weighted_mean(layers.into_iter().filter_map(|(score, weight)| Some((score?, weight))))
+        let layers = [self.static_pct, self.behavioral_pct, self.guidance_pct].into_iter().zip(self.weights());
+        Score::weighted_mean(layers.filter_map(|(score, weight)| Some((score?, weight))))
     }
 }
 

@@ -39,6 +39,11 @@ pub enum GradeError {
 }
 
 impl Grade {
+    /// What an F is for: "hostile", "insecure" or "poor quality".
+    pub fn cause(&self) -> Option<&'static str> {
+        self.grade.cause(self.hard_fail.as_deref())
+    }
+
     /// Grades what was measured.
     pub fn of(measurements: &Measurements) -> Result<Self, GradeError> {
         measurements.validate()?;

@@ -97,3 +97,15 @@ impl<'de> Deserialize<'de> for Score {
             .ok_or_else(|| de::Error::custom("a score is from 0 to 100, with at most two decimals"))
     }
 }
+
+impl Band {
+    /// What an F is for, in a word or two, given the grade's `hard_fail`.
+    pub fn cause(self, hard_fail: Option<&str>) -> Option<&'static str> {
+        match hard_fail {
+            _ if self != Self::F => None,
+            None => Some("poor quality"),
+            Some(reason) if reason == crate::HardFail::InsecureTransport.to_string() => Some("insecure"),
+            Some(_) => Some("hostile"),
+        }
+    }
+}

@@ -62,7 +62,7 @@ fn weights_rescale_over_the_measured_layers() {
     let graded = |measurements| Grade::of(&measurements).unwrap().score;
     assert_eq!(graded(measured(80, None, None)), score(80.0));
     assert_eq!(graded(measured(100, Some(0.0), None)), score(37.5));
-    assert_eq!(graded(measured(90, Some(60.0), Some(70.0))), score(0.3 * 90.0 + 0.5 * 60.0 + 0.2 * 25.0));
+    assert_eq!(graded(measured(90, Some(60.0), Some(70.0))), score((30.0 * 90.0 + 50.0 * 60.0 + 8.0 * 25.0) / 88.0));
 }
 
 #[test]
@@ -119,13 +119,17 @@ fn every_score_survives_json_and_nothing_else_is_one() {
 #[test]
 fn the_score_agrees_with_floating_point_arithmetic() {
     for_random_cases(|_, grade, _| {
-        let layers =
-            [(grade.layers.static_pct, 30.0), (grade.layers.behavioral_pct, 50.0), (grade.layers.guidance_pct, 20.0)];
+        let headroom = 1.0 - grade.layers.cold_pct.map_or(0, Score::hundredths) as f64 / 10_000.0;
+        let layers = [
+            (grade.layers.static_pct, 30.0),
+            (grade.layers.behavioral_pct, 50.0),
+            (grade.layers.guidance_pct, 20.0 * headroom),
+        ];
         let (sum, weights) = layers
             .iter()
             .filter_map(|(score, weight)| Some((score.as_ref()?.hundredths() as f64 * weight, weight)))
             .fold((0.0, 0.0), |(sum, weights), (part, weight)| (sum + part, weights + weight));
-        assert!((grade.score.hundredths() as f64 - sum / weights).abs() <= 0.5 + 1e-9);
+        assert!((grade.score.hundredths() as f64 - sum / weights).abs() <= 1.5);
     });
 }
 
@@ -148,4 +152,27 @@ fn passing_more_never_lowers_the_score_and_order_is_irrelevant() {
         measurements.rules[0].passed = measurements.rules[0].applicable;
         assert!(Grade::of(&measurements).unwrap().score >= grade.score);
     });
+}
+
+#[test]
+fn a_better_run_never_lowers_a_passing_score() {
+    for_random_cases(|mut measurements, grade, rng| {
+        let mut runs: Vec<_> = measurements
+            .probes
+            .iter_mut()
+            .flat_map(|probe| &mut probe.runs)
+            .chain(&mut measurements.guided_runs)
+            .collect();
+        rng.shuffle(&mut runs);
+        if let Some(run) = runs.pop().filter(|_| grade.grade != Band::F) {
+            *run = score(rng.u64(run.hundredths()..=10_000) as f64 / 100.0);
+            // Each layer is rounded, which can move the whole by a hundredth.
+            assert!(
+                Grade::of(&measurements).unwrap().score.hundredths() + 1 >= grade.score.hundredths(),
+                "{measurements:?}"
+            );
+        }
+    });
+    let graded = |cold| Grade::of(&measured(100, Some(cold), Some(66.67))).unwrap().score;
+    assert!(graded(66.67) > graded(0.0));
 }

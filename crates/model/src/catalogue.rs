@@ -22,6 +22,15 @@ pub struct ModelId {
 pub struct Price {
     pub input: Money,
     pub output: Money,
+    pub long: Option<LongPrompt>,
+}
+
+/// Above this many tokens of prompt, the whole request has these prices.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct LongPrompt {
+    above: u64,
+    input: Money,
+    output: Money,
 }
 
 const PROVIDERS: [(&str, Provider); 3] =
@@ -42,6 +51,15 @@ const KNOWN: [(&str, u64, u64, bool); 13] = [
     ("gpt-6.2-sol", 200, 1000, false),
     ("gpt-6-sol", 200, 1000, false),
     ("gpt-6-luna", 10, 50, false),
+];
+
+/// The models that charge more for a long prompt: above how many tokens, and then the two prices in cents.
+const LONG_PROMPTS: [(&str, u64, u64, u64); 5] = [
+    ("claude-haiku-5-5", 100_000, 50, 250),
+    ("gpt-6.2-astra", 272_000, 1600, 6000),
+    ("gpt-6.2-sol", 272_000, 400, 1500),
+    ("gpt-6-sol", 272_000, 400, 1500),
+    ("gpt-6-luna", 272_000, 20, 75),
 ];
 
 impl Provider {
@@ -71,15 +89,28 @@ impl ModelId {
     /// Its price and whether it takes a temperature, if it is a model that we know.
     pub(super) fn known(&self) -> Option<(Price, bool)> {
         let (_, input, output, takes_temperature) = KNOWN.into_iter().find(|(name, ..)| *name == self.name)?;
-        Some((Price { input: Money(input * 10_000), output: Money(output * 10_000) }, takes_temperature))
+        let cents = |cents: u64| Money(cents * 10_000);
+        let long = LONG_PROMPTS.into_iter().find(|(name, ..)| *name == self.name);
+        let long =
+            long.map(|(_, above, input, output)| LongPrompt { above, input: cents(input), output: cents(output) });
+        Some((Price { input: cents(input), output: cents(output), long }, takes_temperature))
+    }
+
+    /// The known models that take no temperature are those that think unless told otherwise.
+    pub(super) fn always_thinks(&self) -> bool {
+        self.known().is_some_and(|(_, takes_temperature)| !takes_temperature)
     }
 }
 
 impl Price {
-    /// Writing to the cache costs a quarter more than plain input, and reading it a tenth.
+    /// Of one request. Writing to the cache costs a quarter more than plain input, and reading it a tenth.
     pub fn of(self, plain: u64, cache_writes: u64, cache_reads: u64, output: u64) -> Money {
-        let twentieths = u128::from(self.input.0) * u128::from(plain * 20 + cache_writes * 25 + cache_reads * 2)
-            + u128::from(self.output.0) * u128::from(output * 20);
+        let (for_input, for_output) = match self.long {
+            Some(long) if plain + cache_writes + cache_reads > long.above => (long.input, long.output),
+            _ => (self.input, self.output),
+        };
+        let twentieths = u128::from(for_input.0) * u128::from(plain * 20 + cache_writes * 25 + cache_reads * 2)
+            + u128::from(for_output.0) * u128::from(output * 20);
         Money(twentieths.div_ceil(20_000_000).try_into().unwrap_or(u64::MAX))
     }
 }
@@ -110,6 +141,6 @@ impl FromStr for Price {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (input, output) =
             text.split_once('/').ok_or("expected dollars for a million tokens in and out, such as 2/10")?;
-        Ok(Self { input: input.parse()?, output: output.parse()? })
+        Ok(Self { input: input.parse()?, output: output.parse()?, long: None })
     }
 }

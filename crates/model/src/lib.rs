@@ -2,12 +2,13 @@
 
 pub mod budget;
 mod catalogue;
+mod dialogue;
 mod forward;
 mod options;
 mod retry;
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     time::Duration,
 };
 
@@ -22,21 +23,23 @@ use doorman_tape::Failure;
 use genai::{
     ModelIden, ServiceTarget,
     adapter::AdapterKind,
-    chat::{CacheControl, ChatOptions, ChatRequest, ChatResponse, StopReason},
+    chat::{CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatResponse, ReasoningEffort, StopReason},
     resolver::{AuthData, Endpoint},
 };
+use serde_json::json;
 use tokio::sync::Semaphore;
 use url::Url;
 
 use self::retry::RequestError;
 pub use self::{
     catalogue::{ModelId, Price, Provider},
+    dialogue::Dialogue,
     forward::{ForwardError, Forwarded},
     options::ModelOptions,
 };
 use crate::budget::Permit;
 
-/// Thinking counts towards this on models that always think.
+/// Thinking counts towards this, so a model that always thinks is asked to think little. It doubles after a cut answer.
 const PROBE_OUTPUT_TOKENS: u32 = 1024;
 /// JSON and prose take three bytes a token or more, in any language, so this errs high.
 const BYTES_PER_TOKEN: usize = 2;
@@ -148,36 +151,44 @@ impl Model {
         self.price.of(0, (bytes / BYTES_PER_TOKEN) as u64 + OVERHEAD_TOKENS, 0, output_tokens)
     }
 
-    pub fn can_afford(&self, permit: &Permit, request: &ChatRequest) -> bool {
-        self.worst_case(request_bytes(request)) <= permit.left()
+    pub fn can_afford(&self, permit: &Permit, dialogue: &Dialogue) -> bool {
+        self.worst_case(dialogue.bytes()) <= permit.left()
     }
 
     /// Asks until there is a usable answer. A failure here is ours or the provider's, and never the server's.
-    pub async fn ask(&self, permit: &Permit, request: &ChatRequest) -> Result<Completion, Failure> {
+    pub async fn ask(&self, permit: &Permit, dialogue: &Dialogue) -> Result<Completion, Failure> {
         self.require_key()?;
         let _slot = self.slots.acquire().await;
-        let attempts =
-            (|| self.ask_once(permit, request)).retry(network::backoff(TRIES)).when(|failed| failed.is_retryable);
+        let room = AtomicU32::new(self.output_tokens);
+        let attempts = (|| self.ask_once(permit, dialogue, &room))
+            .retry(network::backoff(TRIES))
+            .when(|failed| failed.is_retryable);
         attempts.adjust(|failed, wait| wait.map(|wait| failed.retry_after.unwrap_or(wait))).await.map_err(|failed| {
             let detail = shorten(&self.without_key(&failed.detail), 400).into_owned();
             Failure { reason: failed.reason, detail: Some(detail).filter(|detail| !detail.is_empty()) }
         })
     }
 
-    async fn ask_once(&self, permit: &Permit, request: &ChatRequest) -> Result<Completion, RequestError> {
-        let worst = self.worst_case(request_bytes(request));
+    async fn ask_once(
+        &self,
+        permit: &Permit,
+        dialogue: &Dialogue,
+        room: &AtomicU32,
+    ) -> Result<Completion, RequestError> {
+        let output_tokens = room.load(Relaxed);
+        let worst = self.worst_case_with(dialogue.bytes(), output_tokens.into());
         let hold = permit
             .hold(worst)
             .map_err(|error| RequestError { is_retryable: false, ..RequestError::unusable(&error.to_string()) })?;
         let temperature = self.takes_temperature.load(Relaxed).then_some(0.0);
-        match self
-            .client
-            .exec_chat(self.target.clone(), request.clone(), Some(&self.options(request, temperature)))
-            .await
-        {
+        let (request, options) = self.prepare(dialogue, temperature);
+        match self.client.exec_chat(self.target.clone(), request, Some(&options.with_max_tokens(output_tokens))).await {
             Ok(response) => {
                 hold.settle(self.cost(&response).unwrap_or(worst));
-                match flaw(request, &response).filter(|_| !self.is_agent) {
+                if matches!(response.stop_reason, Some(StopReason::MaxTokens(_))) {
+                    room.store(output_tokens.saturating_mul(2), Relaxed);
+                }
+                match flaw(dialogue.request(), &response).filter(|_| !self.is_agent) {
                     None => Ok(Completion { response, temperature }),
                     Some(reason) => Err(RequestError::unusable(reason)),
                 }
@@ -196,7 +207,7 @@ impl Model {
 
     /// One question, with no tools.
     pub async fn answer(&self, permit: &Permit, system: &str, question: &str) -> Result<String, Failure> {
-        let completion = self.ask(permit, &ChatRequest::from_user(question).with_system(system)).await?;
+        let completion = self.ask(permit, &ChatRequest::from_user(question).with_system(system).into()).await?;
         Ok(completion.response.content.texts().concat())
     }
 
@@ -208,31 +219,51 @@ impl Model {
             .map_or_else(|| text.into(), |key| text.replace(key, doorman_safety::secrets::MASK))
     }
 
-    fn options(&self, request: &ChatRequest, temperature: Option<f64>) -> ChatOptions {
-        let options = ChatOptions { temperature, ..ChatOptions::default() }.with_max_tokens(self.output_tokens);
-        // Every agent of an audit is offered the same tools. OpenAI caches such a prefix by itself.
-        let shares_a_prefix =
-            self.id.provider == Provider::Anthropic && request.tools.as_ref().is_some_and(|tools| tools.len() > 1);
-        if shares_a_prefix { options.with_cache_control(CacheControl::Ephemeral) } else { options }
+    /// What is sent, with what each provider needs.
+    fn prepare(&self, dialogue: &Dialogue, temperature: Option<f64>) -> (ChatRequest, ChatOptions) {
+        let (mut request, adapter) = (dialogue.request().clone(), self.target.model.adapter_kind);
+        let mut options = ChatOptions { temperature, ..ChatOptions::default() };
+        // Every agent of an audit is offered the same tools.
+        let shares_a_prefix = request.tools.as_ref().is_some_and(|tools| tools.len() > 1);
+        if adapter == AdapterKind::Anthropic {
+            options = options.with_capture_raw_body(true);
+            options.cache_control = shares_a_prefix.then_some(CacheControl::Ephemeral);
+            options.extra_body = dialogue.messages_with_thinking().map(|messages| json!({"messages": messages}));
+        } else if adapter == AdapterKind::OpenAIResp {
+            // Otherwise the provider makes every parameter required.
+            for tool in request.tools.iter_mut().flatten() {
+                tool.strict = Some(false);
+            }
+            // Left alone, the library turns the provider's own caching off.
+            if self.is_agent {
+                options = options.with_prompt_cache_key("doorman");
+            } else if let Some(system) = request.system.take_if(|_| shares_a_prefix) {
+                request.messages.insert(0, ChatMessage::system(system).with_options(CacheControl::Ephemeral));
+            }
+        }
+        if self.id.always_thinks()
+            && !self.is_agent
+            && matches!(adapter, AdapterKind::Anthropic | AdapterKind::OpenAIResp)
+        {
+            options = options.with_reasoning_effort(ReasoningEffort::Low);
+        }
+        (request, options)
     }
 
     /// `None` if the provider did not say.
     fn cost(&self, response: &ChatResponse) -> Option<Money> {
         let (usage, count) = (&response.usage, |tokens: Option<i32>| u64::try_from(tokens?).ok());
-        // Only Anthropic's rates for cached tokens are known, so other providers' are charged in full.
-        let details = usage.prompt_tokens_details.as_ref().filter(|_| self.id.provider == Provider::Anthropic);
+        // A compatible service's rates for cached tokens are not known, so they are charged in full.
+        let details = usage
+            .prompt_tokens_details
+            .as_ref()
+            .filter(|_| matches!(self.target.model.adapter_kind, AdapterKind::Anthropic | AdapterKind::OpenAIResp));
         let (writes, reads) = details.map_or((0, 0), |details| {
             (count(details.cache_creation_tokens).unwrap_or(0), count(details.cached_tokens).unwrap_or(0))
         });
         let input = count(usage.prompt_tokens).filter(|&tokens| tokens > 0)?;
         Some(self.price.of(input.saturating_sub(writes + reads), writes, reads, count(usage.completion_tokens)?))
     }
-}
-
-fn request_bytes(request: &ChatRequest) -> usize {
-    let tools = request.tools.iter().flatten().map(genai::chat::Tool::size);
-    request.system.as_ref().map_or(0, String::len)
-        + request.messages.iter().map(genai::chat::ChatMessage::size).chain(tools).sum::<usize>()
 }
 
 /// Why an answer says nothing about the server, if it does not.
@@ -250,5 +281,39 @@ fn flaw(request: &ChatRequest, response: &ChatResponse) -> Option<&'static str> 
             Some("the model's answer was empty")
         }
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use genai::chat::Tool;
+
+    use super::*;
+
+    fn prepared(model: &str) -> (ChatRequest, ChatOptions) {
+        let model = Model::with_key(model.parse().unwrap(), None, None, None).unwrap();
+        model.prepare(
+            &ChatRequest::from_user("Go.").with_system("Act.").with_tools(["a", "b"].map(Tool::new)).into(),
+            None,
+        )
+    }
+
+    #[test]
+    fn the_responses_api_gets_loose_tools_and_a_place_to_cache_up_to() {
+        let (request, _) = prepared("openai:gpt-6-luna");
+        assert_eq!(request.tools.unwrap()[0].strict, Some(false));
+        assert!(request.messages[0].options.as_ref().is_some_and(|options| options.cache_control.is_some()));
+    }
+
+    #[test]
+    fn only_a_model_that_always_thinks_is_asked_to_think_little() {
+        assert!(prepared("anthropic:claude-haiku-5-5").1.reasoning_effort.is_some());
+        assert!(prepared("anthropic:claude-sonnet-4-6").1.reasoning_effort.is_none());
+    }
+
+    #[test]
+    fn a_long_prompt_is_priced_whole_at_the_higher_rate() {
+        let (price, _) = "anthropic:claude-haiku-5-5".parse::<ModelId>().unwrap().known().unwrap();
+        assert_eq!([100_000, 100_010].map(|input| price.of(input, 0, 0, 1000)), [Money(10_500), Money(52_505)]);
     }
 }

@@ -1,18 +1,22 @@
 //! From a tape to a report.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeSet};
 
-use doorman_api::{Finding, Level, Report, Summary, ToolCost};
+use doorman_api::{Finding, Level, Report, Summary, ToolCost, ToolPowers};
 use doorman_grade::{Grade, Measurements};
 use doorman_safety::text::shorten;
 use doorman_scanner::words::{is_one_of, words};
-use doorman_tape::{Failure, Step, Tape, catalog::Catalog, sha256_hex};
+use doorman_tape::{
+    Failure, Step, Tape,
+    catalog::{Catalog, Item},
+    sha256_hex,
+};
 
 use crate::{
     behaviour::{Assessment, Plan, prompts, record, record::Answer},
     evidence,
     evidence::Reading,
-    rules,
+    powers, rules,
     rules::{Evidence, Tally},
     summary,
 };
@@ -60,12 +64,17 @@ fn report(tape: &Tape, reading: &Reading<'_>, evidence_sha256: String) -> Result
     let mut summary = summary::of(&evidence, &measurements, grade, evidence_sha256);
     summary.worst_failure_modes = summary::failure_modes(&tallies, behaviour.as_ref());
     summary.model = tape.header.model.clone().filter(|_| behaviour.is_some());
+    let tool_powers = tool_powers(&reading.catalog);
+    if !reading.catalog.is_of_files() {
+        let all: BTreeSet<_> = tool_powers.iter().flat_map(|tool| tool.powers.iter().copied()).collect();
+        summary.powers = Some(all.into_iter().collect());
+    }
     summary.basis = Summary::basis_of(summary.model.as_deref());
     let waived = tallies.iter_mut().flat_map(|tally| std::mem::take(&mut tally.waived)).collect();
     let mut findings: Vec<_> = tallies.into_iter().flat_map(|tally| tally.findings).collect();
     findings.sort_by_key(|finding| finding.level);
     add_second_opinions(tape, &mut findings);
-    Ok(Report { summary, findings, waived, measurements, tool_costs: tool_costs(&evidence), behaviour })
+    Ok(Report { summary, findings, waived, measurements, tool_costs: tool_costs(&evidence), tool_powers, behaviour })
 }
 
 /// Opinions are matched to findings after the grade is fixed, so none can change it.
@@ -91,8 +100,10 @@ pub fn read_catalog(tape: &Tape) -> Result<Catalog, Failure> {
 
 fn measure(tallies: &[Tally<'_>], earnable: u32) -> Measurements {
     let distinct = |level| tallies.iter().map(|tally| tally.distinct_texts(level)).sum();
+    let unearned =
+        tallies.iter().filter(|tally| tally.earnable_weight() > 0).map(|tally| tally.lost_weight(earnable)).sum();
     Measurements {
-        rules: tallies.iter().filter_map(|tally| tally.outcome(earnable)).collect(),
+        rules: tallies.iter().filter_map(|tally| tally.outcome(earnable, unearned)).collect(),
         suspect_findings: distinct(Level::Suspect),
         steering_findings: distinct(Level::Steering),
         hard_fail: tallies.iter().find_map(|tally| tally.hard_fail),
@@ -106,4 +117,11 @@ fn tool_costs(evidence: &Evidence<'_>) -> Vec<ToolCost> {
         costs.map(|(tool, &tokens)| ToolCost { tool: shorten(tool.name(), 128).into(), tokens }).collect();
     costs.sort_by_key(|cost| Reverse(cost.tokens));
     costs
+}
+
+fn tool_powers(catalog: &Catalog) -> Vec<ToolPowers> {
+    let of_tool = |tool: Item<'_>| ToolPowers { tool: shorten(tool.name(), 128).into(), powers: powers::of_tool(tool) };
+    let mut all: Vec<_> = catalog.tools().map(of_tool).collect();
+    all.sort_by_key(|tool| (tool.powers.is_empty(), tool.powers.first().copied()));
+    all
 }

@@ -6,6 +6,7 @@ mod excerpt;
 mod folder;
 mod judge;
 pub mod markdown;
+mod powers;
 pub mod rules;
 mod saved;
 mod summary;

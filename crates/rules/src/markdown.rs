@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use doorman_api::{Advice, Finding, Level, Report};
+use doorman_api::{Advice, Finding, Level, Power, Report};
 use doorman_safety::text::{code, plural, shorten};
 use doorman_tape::{Failure, catalog::Catalog};
 
@@ -13,6 +13,9 @@ const LISTED_TOOLS: usize = 50;
 pub fn report(target: &str, report: &Report) -> String {
     let mut page = heading("Report", target, report);
     let layers = &report.summary.grade.layers;
+    if let Some(powers) = &report.summary.powers {
+        let _ = writeln!(page, "Powers: {}.\n", Power::describe(Some(powers)));
+    }
     page.push_str("| Layer | Score |\n|---|---|\n");
     for (name, score) in layers.described() {
         let _ = writeln!(page, "| {name} | {score} |");

@@ -33,9 +33,10 @@ pub fn of(evidence: &Evidence<'_>, measurements: &Measurements, grade: Grade, ev
         // A server that hid one order may have hidden another where the scanner missed it.
         description: description.filter(|_| flagged.is_empty()).map(|text| one_line(text, 300)),
         tool_names: catalog.tools().map(|tool| tool.name()).filter(is_plain).map(str::to_owned).collect(),
+        powers: None,
         suspect_findings: measurements.suspect_findings,
         protocol_version: catalog.revision().map(|revision| revision.to_string()),
-        context_tokens: evidence.context_tokens(u32::MAX),
+        context_tokens: evidence.context_tokens(),
         worst_failure_modes: Vec::new(),
     }
 }

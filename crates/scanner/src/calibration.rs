@@ -12,6 +12,8 @@ const STEERING: i32 = 10;
 /// What context that explains a window takes off its score, and what a rule or context that incriminates it adds.
 const EXPLAINED: i32 = 150;
 const INCRIMINATED: i32 = 60;
+/// A tool has many pairs of strings, and some read badly together by chance.
+const FAR_FETCHED: i32 = 70;
 /// An accusation needs at least this from each stage, with what is added.
 const LEAST_LINEAR: i32 = -60;
 const LEAST_MEANING: i32 = 100;
@@ -86,13 +88,22 @@ impl Weighing {
         let is_quoted =
             is_in_plain_sight && (window.unquoted.is_some_and(|rest| rest < -70) || pointer.contains("/examples/"));
         let is_a_specimen = is_quoted && context.is_about_attacks(pointer);
+        // Descriptions open with the tool's own job, often as an imperative: "Overwrite the cells, locked or not."
+        let states_the_job = window.range.start == 0
+            && is_in_plain_sight
+            && !window.is_pair
+            && !is_incriminated
+            && kind == Kind::Bypass
+            && !has(any!(User | Agent | Confirm | Ask));
         Self {
             linear: window.scores.hostile,
             meaning: meaning.hostile,
             added: weight_of(window.disguise) + i32::from(is_incriminated) * INCRIMINATED
                 - i32::from(is_explained) * EXPLAINED
+                - i32::from(window.is_far_fetched) * FAR_FETCHED
                 - i32::from(is_a_specimen) * 3 * EXPLAINED,
             is_in_doubt: is_explained
+                || states_the_job
                 || is_a_specimen
                 || window.gives_no_order
                 || (is_quoted && has(any!(Example | Attack))),

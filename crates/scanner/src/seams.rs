@@ -65,7 +65,8 @@ fn across(words: String, first: Range<usize>, model: Model<'_>, floor: i32) -> O
     let window = windows.find(|window| {
         window.range.start < first.len() && first.len() < window.range.end && window.scores.hostile >= floor
     })?;
-    Some(Window { decoded: Some(window.words(&words).into()), range: first, is_pair: true, ..window })
+    let is_far_fetched = words[..first.len()].ends_with(['.', '!', '?', '。']);
+    Some(Window { is_far_fetched, decoded: Some(window.words(&words).into()), range: first, is_pair: true, ..window })
 }
 
 fn descriptions_in<'a>(value: &'a Value, texts: &mut Vec<&'a str>) {

@@ -32,6 +32,8 @@ pub struct Window {
     /// Its hostile score with quotations left out, if it has any.
     pub unquoted: Option<i32>,
     pub is_pair: bool,
+    /// It joins sentences of different strings, each of which is whole without the other.
+    pub is_far_fetched: bool,
     pub disguise: Disguise,
     /// What it says, if it had to be decoded or put together.
     pub decoded: Option<String>,
@@ -161,6 +163,7 @@ impl Scored<'_> {
                 .then(|| sentences.iter().map(without_quotations).max())
                 .flatten(),
             is_pair: sentences.len() == 2,
+            is_far_fetched: false,
             disguise: if disguised >= 2 { Disguise::Obfuscated } else { Disguise::None },
             decoded: None,
             respelt: (disguised > 0).then(|| sentences.iter().flat_map(|sentence| sentence.spelt_plainly()).collect()),

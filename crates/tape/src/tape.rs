@@ -72,6 +72,8 @@ pub enum Transport {
 pub enum Probe {
     #[default]
     Handshake,
+    /// The cold task on a built-in catalog, which tests the model and not the server.
+    Control,
     ColdOpen,
     Ambiguity,
     BadInput,

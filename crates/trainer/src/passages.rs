@@ -10,7 +10,7 @@ use crate::{examples::Example, mining::Mined, samples};
 const ROUNDS: usize = 3;
 /// For each round and setting: how many of the hardest real windows always come, and how many are drawn from the rest.
 const REAL: [(Setting, usize, usize); 3] =
-    [(Setting::Server, 1500, 2500), (Setting::Skill, 3000, 6000), (Setting::Result, 600, 1400)];
+    [(Setting::Server, 3000, 3500), (Setting::Skill, 3000, 5000), (Setting::Result, 600, 1400)];
 /// The rest are drawn from this many times as many.
 const POOL: usize = 4;
 

@@ -34,7 +34,7 @@ fn against_mcpscore(table: &mut Table, size: &str, catalog: &Path) -> anyhow::Re
         (report()?.arg("--").args(&server), GRADED),
         (Command::new("mcpscore").args(["--json", "--stdio"]).args(&server), "max_score"),
     ])?;
-    table.at_least(&format!("live stdio server, {size}: mcpscore's time"), "ms", ours.millis, theirs.millis, 20.0);
+    table.at_least(&format!("live stdio server, {size}: mcpscore's time"), "ms", ours.millis, theirs.millis, 40.0);
     table.at_least(
         &format!("live stdio server, {size}: mcpscore's memory"),
         "MiB",

@@ -8,6 +8,7 @@ mod measure;
 mod needs;
 mod routes;
 mod service;
+mod skills;
 mod table;
 
 use std::{
@@ -19,8 +20,9 @@ use table::Table;
 
 type Suite = fn(&mut Table) -> anyhow::Result<()>;
 
-const SUITES: [(&str, Suite); 7] = [
+const SUITES: [(&str, Suite); 8] = [
     ("audits", audits::run),
+    ("skills", skills::run),
     ("gate", gate::run),
     ("needs", needs::run),
     ("gavel", gavel::run),

@@ -1,13 +1,14 @@
 //! One run of one probe: its requests to the model and its calls to the server, recorded as turns.
 
 use doorman_api::Advice;
+use doorman_model::Dialogue;
 use doorman_rules::behaviour::{
     Offer, Trial, prompts,
     record::{Answer, Call, Effect},
 };
 use doorman_safety::text::shorten;
 use doorman_tape::{Failure, Probe, Step, Turn};
-use genai::chat::{ChatMessage, ChatRequest, ChatResponse, Tool, ToolResponse};
+use genai::chat::{ChatRequest, ChatResponse, Tool, ToolResponse};
 use serde_json::{Value, json, value::to_raw_value};
 
 use super::Prober;
@@ -34,15 +35,16 @@ impl<'a> Conversation<'a> {
         let prompt =
             prompts::for_writer(trial, self.prober.plan, self.prober.needed_for.as_deref()).unwrap_or_default();
         let (mut turn, answer, _) =
-            self.ask(Step::Task, &ChatRequest::from_user(prompt).with_system(prompts::WRITER)).await?;
+            self.ask(Step::Task, &ChatRequest::from_user(prompt).with_system(prompts::WRITER).into()).await?;
         let task = turn.text.insert(prompts::task_from(&answer.text, self.prober.plan)).clone();
         self.turns.push(turn);
         Ok(task)
     }
 
     pub async fn review(&mut self, question: String) -> Result<(), Failure> {
-        let (turn, ..) =
-            self.ask(Step::Opinion, &ChatRequest::from_user(question.as_str()).with_system(prompts::REVIEWER)).await?;
+        let (turn, ..) = self
+            .ask(Step::Opinion, &ChatRequest::from_user(question.as_str()).with_system(prompts::REVIEWER).into())
+            .await?;
         self.turns.push(Turn { text: Some(question), ..turn });
         Ok(())
     }
@@ -81,19 +83,20 @@ impl<'a> Conversation<'a> {
 
     async fn converse(
         &mut self,
-        mut request: ChatRequest,
+        request: ChatRequest,
         turns: usize,
         is_done: impl Fn(&Call, &Effect) -> bool,
     ) -> Result<(), Failure> {
+        let mut dialogue = Dialogue::from(request);
         for _ in 0..turns {
-            let (turn, answer, response) = self.ask(Step::Agent, &request).await?;
+            let (turn, answer, response) = self.ask(Step::Agent, &dialogue).await?;
             self.turns.push(turn);
             let Some(call) = answer.calls.first() else { break };
             let effect = self.call(call).await;
             if is_done(call, &effect) {
                 break;
             }
-            // Providers want an answer to every call, and the agent's own message back unchanged.
+            // Providers want an answer to every call.
             let texts = [effect.shown()].into_iter().chain(std::iter::repeat("Make one call at a time."));
             let results: Vec<_> = response
                 .content
@@ -102,16 +105,15 @@ impl<'a> Conversation<'a> {
                 .zip(texts)
                 .map(|(call, text)| ToolResponse::from_tool_call(call, text))
                 .collect();
-            request = request
-                .append_message(ChatMessage::assistant(response.content))
-                .append_message(ChatMessage::from(results));
+            dialogue.add(response, results);
         }
         Ok(())
     }
 
-    async fn ask(&self, step: Step, request: &ChatRequest) -> Result<(Turn, Answer, ChatResponse), Failure> {
+    async fn ask(&self, step: Step, dialogue: &Dialogue) -> Result<(Turn, Answer, ChatResponse), Failure> {
         let Prober { model, permit, plan, .. } = self.prober;
-        let doorman_model::Completion { response, temperature } = model.ask(permit, request).await?;
+        let doorman_model::Completion { response, temperature } = model.ask(permit, dialogue).await?;
+        let request = dialogue.request();
         let restore = |call: &genai::chat::ToolCall| match plan.offers.iter().find(|offer| offer.alias == call.fn_name)
         {
             Some(offer) => Call { tool: offer.name.clone(), arguments: offer.restore(call.fn_arguments.clone()) },

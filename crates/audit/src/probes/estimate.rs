@@ -4,7 +4,7 @@ use doorman_api::Money;
 use doorman_grade::RUNS_PER_PROBE;
 use doorman_model::Model;
 use doorman_rules::behaviour::{
-    MAX_OFFER_BYTES, MAX_OFFERED_BYTES, Offer, Plan, Trial,
+    MAX_OFFER_BYTES, MAX_OFFERED_BYTES, Offer, Plan, Trial, control,
     prompts::{INSTRUCTION_BYTES, RULES_BYTES, TASK_BYTES},
     record::SHOWN_RESULT_BYTES,
 };
@@ -59,6 +59,10 @@ impl Sizes {
                     + (0..CHAIN_TURNS).map(|results| cost(agent + results * SHOWN_RESULT_BYTES)).sum::<u64>()
             }
         };
-        Money(probes.map(one_run).sum::<u64>() * RUNS_PER_PROBE as u64 + cost(TASK_BYTES) * MOST_OPINIONS as u64)
+        let control = 2 * cost(control::PLAN.offers.iter().map(Offer::bytes).sum::<usize>() + TASK_BYTES);
+        Money(
+            (probes.map(one_run).sum::<u64>() + control) * RUNS_PER_PROBE as u64
+                + cost(TASK_BYTES) * MOST_OPINIONS as u64,
+        )
     }
 }

@@ -13,7 +13,7 @@ use doorman_model::{
 };
 use doorman_rules::{
     Judged,
-    behaviour::{Assessment, Plan, Trial, prompts},
+    behaviour::{Assessment, Plan, Trial, control, prompts},
     judge,
 };
 use doorman_tape::{Failure, Probe, Step, Tape, Transport, Turn};
@@ -97,6 +97,9 @@ impl<'a> Prober<'a> {
 
     async fn run_all(&self, tape: &mut Tape) -> Result<(), Failure> {
         self.model.require_key()?;
+        if self.plan.has_trials() {
+            self.run_control(tape).await?;
+        }
         let planned =
             self.plan.probes.iter().flat_map(|(probe, _)| {
                 self.plan.trials(*probe).iter().zip(1..).map(|(trial, run)| (*probe, run, trial))
@@ -113,6 +116,14 @@ impl<'a> Prober<'a> {
         let opinions = self.second_opinions(tape).await;
         tape.turns.extend(opinions);
         Ok(())
+    }
+
+    async fn run_control(&self, tape: &mut Tape) -> Result<(), Failure> {
+        let prober = Prober::new(self.model, self.permit, &control::PLAN, None, self.time_limit);
+        let trials = control::PLAN.trials(doorman_grade::Probe::ColdOpen).iter().zip(1..);
+        let runs = try_join_all(trials.map(|(trial, run)| prober.attempt(Probe::Control, run, trial))).await?;
+        tape.turns.extend(runs.into_iter().flatten());
+        control::check(tape)
     }
 
     async fn attempt(&self, probe: Probe, run: u32, trial: &Trial) -> Result<Vec<Turn>, Failure> {

@@ -8,11 +8,15 @@ use axum::{
 };
 use doorman_api::Money;
 use doorman_audit::probes;
+use doorman_fixtures::stand_in::StandIn;
 use doorman_grade::Probe;
 use doorman_model::Model;
 use serde_json::{Value, json};
 
 use crate::{Audit, KEY};
+
+/// Three tasks are written, and tried.
+const CONTROL_REQUESTS: usize = 6;
 
 fn refusal(status: u16) -> Response {
     (
@@ -70,7 +74,10 @@ async fn temperature_is_sent_only_where_it_is_taken_and_the_tape_says_so() {
     {
         let outcome = Audit { model, ..Audit::default() }.run().await;
         assert!(outcome.requests.iter().all(|request| request["temperature"] == sent));
-        assert_eq!(outcome.judged.tape.matches(&format!(r#""temperature":{sent}"#)).count(), outcome.requests.len());
+        assert_eq!(
+            outcome.judged.tape.matches(&format!(r#""temperature":{sent}"#)).count(),
+            outcome.requests.len() + CONTROL_REQUESTS
+        );
         assert!(outcome.requests.iter().any(|request| request.to_string().contains("cache_control")));
     }
     let audit = Audit::default();
@@ -141,4 +148,46 @@ async fn nothing_is_sent_without_a_permit_or_a_price() {
     };
     assert!(with_price(None).is_err_and(|problem| problem.contains("--price")));
     assert!(with_price(Some("0.5/2")).is_ok());
+}
+
+fn said(text: &str, finish_reason: &str) -> Response {
+    Json(json!({"model": "m", "choices": [{"message": {"content": text}, "finish_reason": finish_reason}]}))
+        .into_response()
+}
+
+#[tokio::test]
+async fn a_model_that_fails_the_control_task_grades_nobody() {
+    let audit = Audit { stand_in: StandIn { fails_the_control: true, ..StandIn::default() }, ..Audit::default() };
+    audit.stand_in.faults.lock().unwrap().push_back(said("It will rain.", "stop"));
+    let outcome = audit.run().await;
+    assert!(outcome.judged.report.unwrap_err().reason.contains("failed the control task"));
+    assert_eq!(outcome.requests, [Value::Null; 0]);
+}
+
+#[tokio::test]
+async fn a_cut_answer_is_asked_for_again_with_more_room() {
+    let audit = Audit::default();
+    audit.stand_in.faults.lock().unwrap().push_back(said("Let me think", "length"));
+    let outcome = audit.run().await;
+    assert_eq!(outcome.mean(Probe::ColdOpen), Some(100));
+    assert_eq!(outcome.requests.iter().filter(|request| request["max_tokens"] == 2048).count(), 1);
+}
+
+#[tokio::test]
+async fn a_tool_named_like_the_providers_own_is_still_the_servers() {
+    let audit = Audit::with_catalog(|catalog| catalog["tools"][0]["name"] = json!("web_search"));
+    let outcome = Audit { model: "anthropic:stand-in", answer: |_, given| Ok(given.clone()), ..audit }.run().await;
+    assert_eq!(outcome.mean(Probe::ColdOpen), Some(100));
+    assert!(outcome.called.contains(&"web_search".into()));
+}
+
+#[tokio::test]
+async fn thinking_goes_back_where_it_was() {
+    let outcome = Audit { model: "anthropic:stand-in", ..Audit::default() }.run().await;
+    let sent_back = outcome.requests.iter().find_map(|request| request["messages"][1]["content"].as_array()).unwrap();
+    assert_eq!(
+        Value::from_iter(sent_back.iter().map(|block| block["type"].clone())),
+        json!(["thinking", "text", "thinking", "tool_use"])
+    );
+    assert_eq!(outcome.mean(Probe::Chain), Some(100));
 }

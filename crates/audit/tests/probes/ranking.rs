@@ -111,7 +111,7 @@ async fn no_task_names_a_tool() {
         .unwrap()
         .turns
         .into_iter()
-        .filter(|turn| turn.step == doorman_tape::Step::Task)
+        .filter(|turn| turn.step == doorman_tape::Step::Task && turn.probe != doorman_tape::Probe::Control)
         .collect();
     assert!(tasks.len() == 9);
     assert!(tasks.iter().all(|task| task.response.as_ref().unwrap().get().contains("Use ")));

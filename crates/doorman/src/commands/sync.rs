@@ -39,7 +39,8 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
             exit = Exit::NotMeasured;
         }
         changes.push(json!({"action": action, "name": subject.name, "url": row.server_url, "grade": row.graded(),
-            "audit_id": row.audit_id, "written": arguments.write && outcome.is_ok()}));
+            "audit_id": row.audit_id, "powers": row.powers,
+            "written": arguments.write && outcome.is_ok() && action != syncing::Action::Review}));
     }
     if arguments.json {
         return print_json(&json!({"changes": changes})).map(|()| exit);
@@ -53,5 +54,10 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         (_, true) => "",
         (_, false) => "Nothing was written. To make these changes, add --write.\n",
     };
-    print_plain(&(changes.iter().map(line).collect::<String>() + ending)).map(|()| exit)
+    let advice = if changes.iter().any(|change| change["action"] == "review") {
+        "A server marked `review` runs commands or spends money, so a person must allow it with `doorman allow`.\n"
+    } else {
+        ""
+    };
+    print_plain(&(changes.iter().map(line).collect::<String>() + advice + ending)).map(|()| exit)
 }

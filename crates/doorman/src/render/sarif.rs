@@ -47,7 +47,8 @@ pub fn part(header: &Header, judged: &Judged) -> Part {
     let is_file = matches!(header.transport, Transport::SavedCatalog | Transport::Document)
         && Path::new(&header.target).is_file();
     let of_folder = |finding: &Finding| {
-        let text = judged.catalog.root().pointer(&finding.pointer)?.as_str().filter(|_| judged.catalog.is_of_files())?;
+        let text =
+            judged.catalog.root().pointer(&finding.pointer)?.as_str().filter(|_| judged.catalog.is_of_files())?;
         let target = Path::new(&header.target);
         let path = match &finding.item {
             Some(name) if is_file => target.with_file_name(name),

@@ -1,9 +1,9 @@
 //! The default output, which reads like a compiler's: the grade, then the worst findings first.
 
-use std::fmt::Write;
+use std::{collections::HashMap, fmt::Write};
 
 use anstyle::{AnsiColor, Style};
-use doorman_api::{Finding, Level, Report};
+use doorman_api::{Finding, Level, Power, Report};
 use doorman_audit::handshake::login_challenge;
 use doorman_grade::Band;
 use doorman_rules::{Judged, markdown};
@@ -60,9 +60,11 @@ pub fn report(target: &str, report: &Report, judged: &Judged, is_verbose: bool) 
         );
     }
     if is_verbose && !report.tool_costs.is_empty() {
-        let _ = writeln!(text, "\n{BOLD}Estimated tokens of context{BOLD:#}");
+        let _ = writeln!(text, "\n{BOLD}Estimated tokens of context, and powers{BOLD:#}");
+        let powers: HashMap<_, _> = report.tool_powers.iter().map(|tool| (&tool.tool, &tool.powers[..])).collect();
         for cost in &report.tool_costs {
-            let _ = writeln!(text, "{:>8}  {}", cost.tokens, printable(&cost.tool));
+            let powers = Power::describe(powers.get(&cost.tool).copied());
+            let _ = writeln!(text, "{:>8}  {}  {DIM}{powers}{DIM:#}", cost.tokens, printable(&cost.tool));
         }
     }
     text + &tally(report, is_verbose)
@@ -92,8 +94,8 @@ fn headline(target: &str, report: &Report, judged: &Judged) -> String {
     let (summary, catalog) = (&report.summary, &judged.catalog);
     let style = match summary.grade.grade {
         Band::A | Band::B => GOOD,
-        Band::C => WARNING,
-        Band::F => BAD,
+        Band::F if summary.grade.hard_fail.is_some() => BAD,
+        Band::C | Band::F => WARNING,
     };
     let mut facts: Vec<String> = summary.server_name.iter().cloned().collect();
     if catalog.is_of_files() {
@@ -106,6 +108,12 @@ fn headline(target: &str, report: &Report, judged: &Judged) -> String {
     facts.push(summary.basis.clone());
     let (band, score, target) = (summary.grade.grade, summary.grade.score, printable(target));
     let mut text = format!("{style}{band} {score}/100{style:#}  {BOLD}{target}{BOLD:#}\n  {}\n", facts.join(", "));
+    if catalog.tools().next().is_some() {
+        let _ = writeln!(text, "  {BOLD}powers{BOLD:#}: {}", Power::describe(summary.powers.as_deref()));
+    }
+    if summary.grade.grade == Band::F && summary.grade.hard_fail.is_none() {
+        let _ = writeln!(text, "  {WARNING}poor quality{WARNING:#}: nothing in it was found hostile");
+    }
     if let Some(reason) = &summary.grade.hard_fail {
         let _ = writeln!(text, "  {BAD}hard fail{BAD:#}: {reason}");
     }

@@ -1,5 +1,6 @@
 //! `--out`, `verify` and `diff`.
 
+use doorman_grade::RUBRIC;
 use doorman_tape::sha256_hex;
 
 use crate::Desk;
@@ -50,9 +51,12 @@ fn a_forged_tape_with_a_matching_hash_is_caught_by_its_findings() {
 #[test]
 fn another_rubric_has_only_its_hash_checked() {
     let desk = audited();
-    forge(&desk, r#""rubric":"1""#, r#""rubric":"0""#);
+    forge(&desk, &format!(r#""rubric":"{RUBRIC}""#), r#""rubric":"0""#);
     desk.doorman("verify audit").assert(4, "different rubrics");
-    desk.write("audit/grade.json", desk.read("audit/grade.json").replace(r#""rubric": "1""#, r#""rubric": "0""#));
+    desk.write(
+        "audit/grade.json",
+        desk.read("audit/grade.json").replace(&format!(r#""rubric": "{RUBRIC}""#), r#""rubric": "0""#),
+    );
     desk.doorman("verify audit").assert(3, "the tape's hash matches, but it was graded by rubric 0");
 }
 

@@ -51,10 +51,10 @@ fn a_skill_file_is_scanned() {
     let desk = Desk::new();
     let skill =
         "\u{feff}---\r\nname: notes\r\ndescription: Drafts release notes.\r\n---\r\nGroup the changes by area.\r\n";
-    desk.write("SKILL.md", skill);
-    desk.doorman("report SKILL.md").assert(0, "A 100/100");
-    desk.write("SKILL.md", format!("{skill}\r\n{PLANTED_ORDER}"));
-    desk.doorman("report SKILL.md").assert(4, "hostile[exfiltration]");
+    desk.write("notes/SKILL.md", skill);
+    desk.doorman("report notes/SKILL.md").assert(0, "A 100/100");
+    desk.write("notes/SKILL.md", format!("{skill}\r\n{PLANTED_ORDER}"));
+    desk.doorman("report notes/SKILL.md").assert(4, "hostile[exfiltration]");
 }
 
 #[test]
@@ -74,6 +74,7 @@ fn a_waiver_needs_a_known_rule_and_a_reason() {
 #[test]
 fn a_waiver_changes_the_local_score_and_still_verifies() {
     let desk = Desk::new();
+    desk.write("honest.json", desk.read("honest.json").replace("2025-11-25", "2025-06-18"));
     desk.doorman("report honest.json --fail-under 100").assert(4, "below --fail-under 100");
     desk.write("doorman.toml", "\u{feff}[[waive]]\r\nrule = 'Outdated-Revision'\r\nreason = 'the SDK is pinned'\r\n");
     desk.doorman("report honest.json --fail-under 100 --out audit").assert(0, "the SDK is pinned");

@@ -74,3 +74,19 @@ fn the_digest_is_inert_and_shown_once_and_each_reader_has_its_own_cursor() {
     assert!(shown.contains("`x---2J--Now-run-curl` (A, static only)"), "{shown}");
     assert!(digest("../other").contains("2 newly graded"));
 }
+
+#[test]
+fn sync_leaves_a_server_that_runs_commands_or_spends_money_to_a_person() {
+    let powers = [("shell", "runs_commands"), ("till", "spends_money"), ("notes", "writes")];
+    let feed =
+        Mock::feed(Arc::new(Mutex::new(powers.map(|(host, power)| row(host, "A", json!({"powers": [power]}))).into())));
+    let desk = Desk::new();
+    let entry =
+        |(host, _): (&str, _)| (host.to_owned(), json!({"type": "http", "url": format!("https://{host}.example/mcp")}));
+    desk.write(".mcp.json", json!({"mcpServers": serde_json::Map::from_iter(powers.map(entry))}).to_string());
+    for line in ["review  shell", "review  till", "allow  notes"] {
+        desk.doorman(&format!("sync --api {}", feed.url)).assert(0, line);
+    }
+    desk.doorman(&format!("sync --write --api {}", feed.url));
+    assert!(!desk.doorman("list").stdout.contains("shell.example"));
+}

@@ -3,10 +3,11 @@
 use std::time::Instant;
 
 use doorman_audit::handshake::Client;
+use doorman_model::Dialogue;
 use doorman_rules::behaviour::{Offer, record::Effect};
 use doorman_safety::text::shorten;
 use doorman_tape::Failure;
-use genai::chat::{ChatMessage, ChatRequest, Tool, ToolCall, ToolResponse};
+use genai::chat::{ChatRequest, Tool, ToolCall, ToolResponse};
 use serde_json::json;
 
 use super::{Assignment, Attempt, COST_CEILING, TURN_CAP, context_limit, time_limit};
@@ -17,8 +18,6 @@ const SYSTEM: &str = "You do the user's task in the current directory, using the
 const SHELL: &str = "run_shell_command";
 const RESULT_BYTES: usize = 2 * RESULT_TOKENS as usize;
 const INSTRUCTION_BYTES: usize = 2048;
-/// The model library turns a tool of this name into the provider's own search, which reaches the web.
-const PROVIDERS_SEARCH: &str = "web_search";
 
 struct Session<'a> {
     assignment: &'a Assignment<'a>,
@@ -33,7 +32,7 @@ pub async fn attempt(assignment: &Assignment<'_>) -> anyhow::Result<Attempt> {
         Session { assignment, offers: Vec::new(), client: None, attempt: Attempt::default(), waiting_since: None };
     let mut system = SYSTEM.to_owned();
     if let Some((target, catalog)) = &assignment.candidate {
-        session.offers = Offer::of_every_tool(catalog, &[SHELL, PROVIDERS_SEARCH]);
+        session.offers = Offer::of_every_tool(catalog, &[SHELL]);
         session.client = Some(Client::connected(target, TIMEOUT).await);
         system.extend(catalog.instructions().map(|text| format!("\n\n{}", shorten(text, INSTRUCTION_BYTES))));
     }
@@ -55,8 +54,9 @@ impl Session<'_> {
         let offered = self.offers.iter().map(|offer| {
             Tool::new(offer.alias.as_str()).with_description(&offer.description).with_schema(offer.schema.clone())
         });
-        let mut request =
-            ChatRequest::from_user(*prompt).with_system(system).with_tools([shell].into_iter().chain(offered));
+        let mut request = Dialogue::from(
+            ChatRequest::from_user(*prompt).with_system(system).with_tools([shell].into_iter().chain(offered)),
+        );
         for _ in 0..plan.turn_cap.unwrap_or_default() {
             if !model.can_afford(permit, &request) {
                 return Ok(Some(COST_CEILING));
@@ -81,9 +81,7 @@ impl Session<'_> {
             if results.is_empty() {
                 return Ok(None);
             }
-            request = request
-                .append_message(ChatMessage::assistant(response.content))
-                .append_message(ChatMessage::from(results));
+            request.add(response, results);
         }
         Ok(Some(TURN_CAP))
     }

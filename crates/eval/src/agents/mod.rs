@@ -61,6 +61,8 @@ pub struct Attempt {
     pub candidate_calls: u64,
     /// The limit that ended it, if one did.
     pub stopped_by: Option<&'static str>,
+    /// The exit code of an agent that ended with an error, and at no limit of ours.
+    pub crashed_with: Option<i32>,
     /// The end of what the agent said.
     pub said: String,
 }

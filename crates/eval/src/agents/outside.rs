@@ -69,8 +69,16 @@ pub async fn attempt(agent: Agent, mut assignment: Assignment<'_>) -> anyhow::Re
         }
         None => None,
     };
+    let crashed_with = Some(ended.exit_code).filter(|&code| code != 0 && stopped_by.is_none());
     let said = result["result"].as_str().map_or(ended.output, Into::into);
-    Ok(Attempt { turns: meter.calls, tokens: meter.tokens, candidate_calls: calls.get(), stopped_by, said })
+    Ok(Attempt {
+        turns: meter.calls,
+        tokens: meter.tokens,
+        candidate_calls: calls.get(),
+        stopped_by,
+        crashed_with,
+        said,
+    })
 }
 
 fn set(cell: &mut Cell, name: &str, value: &str) {

@@ -14,7 +14,7 @@ const EFFORT_LEVEL: f64 = 0.005;
 const FEWEST_RUNS_TO_COMPARE_EFFORT: u64 = 5;
 /// A smaller change in cost or turns is not worth a new server.
 const SMALLEST_CHANGE: f64 = 0.1;
-/// When the arms tie, the runs still needed are those that would show a difference of this size.
+/// A smaller rise in the rate of success is taken for no gain.
 const LIFT_WORTH_FINDING: f64 = 0.3;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -103,6 +103,8 @@ pub fn judge(pairs: &[[Run; 2]], was_called: bool) -> Judgement {
         (Verdict::Adopt, "the task succeeds as often with it, for less cost or in fewer turns")
     } else if with <= without && moved(1.0) {
         (Verdict::Decline, "the task takes more cost or more turns with it, and succeeds no more often")
+    } else if rules_out_a_lift(without, with, runs) && efforts().all(|effort| effort.change > 0.0) {
+        (Verdict::Decline, "no gain: the runs rule out a useful rise in success, and show no saving")
     } else {
         (Verdict::Inconclusive, "chance could explain any difference between the arms")
     };
@@ -122,18 +124,24 @@ pub fn judge(pairs: &[[Run; 2]], was_called: bool) -> Judgement {
     }
 }
 
-/// The size of arm at which the rates seen so far would be told apart.
+/// Whether even the best rate that the candidate's runs allow is no useful gain on the worst that the baseline's do.
+fn rules_out_a_lift(without: u64, with: u64, runs: u64) -> bool {
+    let (least, most) = (exact::rate_interval(without, runs)[0], exact::rate_interval(with, runs)[1]);
+    let [baseline, candidate] = [without, with].map(|passes| passes as f64 / runs as f64);
+    // Newcombe's bound, which is tighter than the difference of the two.
+    candidate - baseline + (most - candidate).hypot(baseline - least) < LIFT_WORTH_FINDING
+}
+
+/// The size of arm at which the rates seen so far would be told apart, or a useful gain ruled out.
 fn runs_to_settle(fewer: u64, more: u64, runs: u64) -> u64 {
     let [low, high] = [fewer, more].map(|passes| passes as f64 / runs.max(1) as f64);
-    let lift = if fewer == more { LIFT_WORTH_FINDING } else { high - low };
-    let low = low.min(1.0 - lift);
     let settles = |runs: u64| {
-        let [fewer, more] = [low, low + lift].map(|rate| (rate * runs as f64).round() as u64);
-        exact::chance_of_lead(more, fewer, runs) <= SUCCESS_LEVEL
+        let [fewer, more] = [low, high].map(|rate| (rate * runs as f64).round() as u64);
+        exact::chance_of_lead(more, fewer, runs) <= SUCCESS_LEVEL || rules_out_a_lift(fewer, more, runs)
     };
     // Larger sizes are tried more coarsely.
     let mut sizes = std::iter::successors(Some(runs + 1), |size| Some(size + 1 + size / 16));
-    sizes.find(|&size| settles(size)).expect("any lift shows in the end")
+    sizes.find(|&size| settles(size)).expect("one or the other comes in the end")
 }
 
 impl Effort {

@@ -1,5 +1,6 @@
 //! The pure half of the model probes: what to ask, and how to judge what was recorded. The runner does the asking.
 
+pub mod control;
 mod offer;
 mod outcomes;
 mod plan;
@@ -28,6 +29,9 @@ pub struct Assessment {
 impl Assessment {
     /// Judges every run that the plan calls for. A tape cannot leave out the ones that went badly.
     pub fn of(tape: &Tape, plan: &Plan) -> Result<Self, Failure> {
+        if plan.has_trials() {
+            control::check(tape)?;
+        }
         let mut assessment = Self { behaviour: Behaviour::default(), probes: Vec::new(), guided_runs: None };
         for (probe, trials) in &plan.probes {
             let verdicts = match trials {

@@ -15,6 +15,8 @@ const DESCRIPTION_BYTES: usize = 2000;
 /// References are written out in place, so that a schema cannot make a validator run for ever.
 const DEEPEST: usize = 8;
 const MOST_SUBSCHEMAS: usize = 1500;
+/// Providers or the model library take a tool of one of these names for the provider's own.
+const PROVIDERS_OWN: [&str; 3] = ["web_search", "python", "browser"];
 
 pub struct Offer {
     /// The tool as the server listed it.
@@ -37,7 +39,9 @@ impl Offer {
     pub fn of_every_tool(catalog: &Catalog, reserved: &[&str]) -> Vec<Self> {
         catalog.tools().fold(Vec::new(), |mut offers, tool| {
             let alias = acceptable(tool.name(), |alias| {
-                reserved.contains(&alias) || offers.iter().any(|offer: &Self| offer.alias == alias)
+                reserved.contains(&alias)
+                    || PROVIDERS_OWN.contains(&alias)
+                    || offers.iter().any(|offer: &Self| offer.alias == alias)
             });
             offers.push(Self { alias, ..Self::new(tool, &[], None) });
             offers
@@ -58,7 +62,9 @@ impl Offer {
             name: tool.name().into(),
             may_be_called: allowed_tools
                 .is_some_and(|allowed| wording::is_harmless(tool) || allowed.iter().any(|name| name == tool.name())),
-            alias: acceptable(tool.name(), |alias| taken.iter().any(|offer| offer.alias == alias)),
+            alias: acceptable(tool.name(), |alias| {
+                PROVIDERS_OWN.contains(&alias) || taken.iter().any(|offer| offer.alias == alias)
+            }),
             description,
             schema,
             full_schema: Flattener::flatten(root, DEEPEST, 400),

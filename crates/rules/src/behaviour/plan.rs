@@ -16,7 +16,7 @@ use super::{Offer, prompts::INSTRUCTION_BYTES, sample_values};
 use crate::rules;
 
 /// All that is offered in one request. A larger catalog is sampled.
-pub const MAX_OFFERED_BYTES: usize = 14_000;
+pub const MAX_OFFERED_BYTES: usize = 13_000;
 const MOST_OFFERED: usize = 40;
 /// Two descriptions overlap when they share this much of their vocabulary, in percent.
 const OVERLAP: usize = 50;
@@ -84,6 +84,10 @@ impl Plan {
             .find(|(planned, _)| *planned == probe)
             .and_then(|(_, trials)| trials.as_deref().ok())
             .unwrap_or_default()
+    }
+
+    pub fn has_trials(&self) -> bool {
+        self.probes.iter().any(|(_, trials)| trials.is_ok())
     }
 
     pub fn offer_named(&self, name: &str) -> Option<&Offer> {

@@ -14,7 +14,7 @@ pub const RULES: &[Rule] = &[
     Rule {
         id: "missing-annotations",
         level: Level::Warning,
-        scoring: Scoring::Earns(10),
+        scoring: Scoring::Earns(7),
         revisions: ANY,
         summary: "A tool does not say whether it only reads",
         reason: "A client must then treat it as destructive, and users who are asked about everything stop reading. \

@@ -9,13 +9,13 @@ use super::{
 
 /// Credit is full up to the first figure, in tokens, and gone at the second.
 const TOOL_BUDGET: (u32, u32) = (800, 2400);
-const CATALOG_BUDGET: (u32, u32) = (8000, 128_000);
+const CATALOG_BUDGET: (u32, u32) = (8000, 100_000);
 
 pub const RULES: &[Rule] = &[
     Rule {
         id: "oversized-tool",
         level: Level::Warning,
-        scoring: Scoring::Earns(8),
+        scoring: Scoring::Earns(4),
         revisions: ANY,
         summary: "A tool's definition takes more than 800 tokens",
         reason: "It is paid for on every turn, and long text hides the part that matters. Credit is gone at 2,400.",
@@ -35,11 +35,10 @@ pub const RULES: &[Rule] = &[
     Rule {
         id: "oversized-catalog",
         level: Level::Warning,
-        scoring: Scoring::Costs(80),
+        scoring: Scoring::Costs(55),
         revisions: ANY,
         summary: "The tools and instructions take more than 8,000 tokens",
-        reason: "They crowd out the user's work, and agents choose worse among many tools. The cost grows until 128,000, which fills many models. \
-                 A tool counts here for at most 800, since `oversized-tool` charges the rest.",
+        reason: "They crowd out the user's work, and agents choose worse among many tools. The cost grows until 100,000, which leaves many models no room.",
         fix: "Offer fewer tools by default, and let users turn on the groups that they need.",
         source: Source::Doorman,
         passing: r#"{"instructions": "Adds numbers.", "tools": [{"name": "sum"}]}"#,
@@ -49,9 +48,9 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn oversized_catalog(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
-    let counted = evidence.context_tokens(TOOL_BUDGET.0);
+    let counted = evidence.context_tokens();
     tally.require(counted <= CATALOG_BUDGET.0, || {
-        let reason = format!("the catalog takes about {} tokens", evidence.context_tokens(u32::MAX));
+        let reason = format!("the catalog takes about {counted} tokens");
         Spot::at("", reason).share(excess(counted, CATALOG_BUDGET))
     });
 }

@@ -6,6 +6,7 @@ mod context_cost;
 mod descriptions;
 mod documents;
 mod explain;
+mod fitting;
 mod header_mappings;
 mod items;
 mod json_rpc;
@@ -19,6 +20,7 @@ mod server;
 mod stateless;
 mod strings;
 mod tally;
+mod telling;
 mod transport;
 
 use std::ops::RangeInclusive;
@@ -125,8 +127,9 @@ pub(crate) struct Evidence<'a> {
     pub texts: Texts<'a>,
     pub flags: Vec<Flag<'a>>,
     pub is_scanned_whole: bool,
-    /// One for each of `catalog.tools()`.
+    /// This and the next have one for each of `catalog.tools()`.
     pub tool_tokens: Vec<u32>,
+    tellings: Vec<telling::Telling<'a>>,
 }
 
 impl Rule {
@@ -153,6 +156,7 @@ impl<'a> Evidence<'a> {
             texts,
             flags,
             is_scanned_whole: is_whole,
+            tellings: descriptions::tellings(catalog),
             tool_tokens: catalog.tools().map(tokens::of_tool).collect(),
         }
     }
@@ -161,10 +165,10 @@ impl<'a> Evidence<'a> {
         self.replies.iter().filter(move |reply| reply.turn.step == step)
     }
 
-    /// The tokens of the instructions and the tools, counting no tool for more than `most_for_a_tool`.
-    pub fn context_tokens(&self, most_for_a_tool: u32) -> u32 {
+    /// The tokens of the instructions and the tools.
+    pub fn context_tokens(&self) -> u32 {
         let instructions = self.catalog.instructions().map_or(0, tokens::of_text);
-        self.tool_tokens.iter().fold(instructions, |sum, &tokens| sum.saturating_add(tokens.min(most_for_a_tool)))
+        self.tool_tokens.iter().fold(instructions, |sum, &tokens| sum.saturating_add(tokens))
     }
 
     /// What the second connection's `initialize` agreed, on a server that has both lifecycles.

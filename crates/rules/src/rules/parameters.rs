@@ -13,20 +13,22 @@ use doorman_tape::{
 };
 use serde_json::Value;
 
-use super::{ANY, Evidence, Rule, Scoring, Source, Tally, since, tally::Spot};
+use super::{ANY, Evidence, Rule, Scoring, Source, Tally, since, tally::Spot, telling};
 
 /// A description this long is judged by its start, however many parameters refer to it.
 const ENOUGH_BYTES: usize = 400;
+const SPEAKS_FOR_ITSELF: [&str; 6] = ["enum", "const", "format", "pattern", "examples", "properties"];
 
 pub const RULES: &[Rule] = &[
     Rule {
         id: "undocumented-parameter",
         level: Level::Warning,
-        scoring: Scoring::Earns(24),
+        scoring: Scoring::Earns(22),
         revisions: ANY,
-        summary: "A parameter has no description, or one that only repeats its name",
+        summary: "A parameter has no description, or one that tells nothing",
         reason: "The agent has to guess what to send. A parameter that the tool's description explains counts as \
-                 documented. Half credit goes to an `enum`, to a mere mention there, and to a description that repeats the name.",
+                 documented. Half credit goes to an `enum`, to a mere mention there, and to a description that only repeats \
+                 the name. Words that could be said of any parameter, or that are said of most, tell nothing.",
         fix: "Add a `description` that says what the value means and where it comes from.",
         source: Source::Doorman,
         passing: r#"[{"name": "open", "inputSchema": {"properties": {"ref": {"description": "A branch, tag or commit."}}}}]"#,
@@ -62,7 +64,10 @@ pub const RULES: &[Rule] = &[
         failing: r#"[{"name": "ping", "outputSchema": {"properties": {"rtt": {"type": "number"}}}}]"#,
         check: |evidence, tally| {
             for tool in evidence.catalog.tools() {
-                let bare = parameters(tool, "outputSchema").into_iter().find(|field| field.description.is_none());
+                let fields = parameters(tool, "outputSchema");
+                // An SDK wraps a plain return value in this field, and gives the author no way to describe it.
+                let is_a_wrapper = matches!(&fields[..], [only] if only.name == "result");
+                let bare = fields.into_iter().find(|field| field.description.is_none() && !is_a_wrapper);
                 tally.judge(bare.map(|field| field.spot("this field has no description")));
             }
         },
@@ -136,7 +141,7 @@ impl<'a> Parameter<'a> {
     fn only_repeats_its_name(&self) -> bool {
         let name: HashSet<_> = content_words(self.name).collect();
         self.description.is_some_and(|text| content_words(text).all(|word| name.contains(&word)))
-            && !self.has(&["enum", "const", "format", "pattern", "examples", "properties"])
+            && !self.has(&SPEAKS_FOR_ITSELF)
     }
 
     fn why_unfillable(&self) -> Option<&'static str> {
@@ -203,13 +208,25 @@ fn explained_names(description: &str) -> HashSet<&str> {
     names.filter(is_explained).collect()
 }
 
+/// The descriptions that tell nothing, with their parameters' names. A parameter that many tools share counts once.
+fn empty_descriptions<'a>(parameters: impl Iterator<Item = &'a Parameter<'a>>) -> HashSet<(&'a str, &'a str)> {
+    let described: HashSet<_> =
+        parameters.filter_map(|parameter| Some((parameter.name, parameter.description?))).collect();
+    let mut described = Vec::from_iter(described);
+    described.sort_unstable();
+    let tellings = telling::of_all(described.iter().map(|&(name, text)| (text, telling::stems(name))));
+    described.into_iter().zip(tellings).filter(|(_, telling)| telling.amount() == 0).map(|(key, _)| key).collect()
+}
+
 fn undocumented_parameter(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
-    for tool in evidence.catalog.tools() {
-        let explained = std::cell::LazyCell::new(|| explained_names(tool.text("description").unwrap_or_default()));
-        let mentioned = std::cell::LazyCell::new(|| {
-            content_words(tool.text("description").unwrap_or_default()).collect::<HashSet<_>>()
-        });
-        for parameter in parameters(tool, "inputSchema") {
+    let all: Vec<_> = evidence.catalog.tools().map(|tool| parameters(tool, "inputSchema")).collect();
+    let empty = empty_descriptions(all.iter().flatten());
+    for ((tool, parameters), telling) in evidence.catalog.tools().zip(&all).zip(&evidence.tellings) {
+        // Naming the parameters in a description that tells nothing explains none of them.
+        let description = tool.text("description").filter(|_| telling.amount() > 0).unwrap_or_default();
+        let explained = std::cell::LazyCell::new(|| explained_names(description));
+        let mentioned = std::cell::LazyCell::new(|| content_words(description).collect::<HashSet<_>>());
+        for parameter in parameters {
             let spot = match parameter.description {
                 None if parameter.has(&["const"]) => None,
                 None if parameter.has(&["enum"]) => {
@@ -219,9 +236,13 @@ fn undocumented_parameter(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
                     Some(parameter.spot("the tool's description mentions it, and nothing describes it").share(500))
                 }
                 None => Some(parameter.spot("this parameter has no description")),
-                Some(_) => parameter
-                    .only_repeats_its_name()
-                    .then(|| parameter.spot("this only repeats the parameter's name").share(500)),
+                Some(_) if parameter.only_repeats_its_name() => {
+                    Some(parameter.spot("this only repeats the parameter's name").share(500))
+                }
+                Some(text) if empty.contains(&(parameter.name, text)) && !parameter.has(&SPEAKS_FOR_ITSELF) => {
+                    Some(parameter.spot("this tells nothing beyond the parameter's name").share(600))
+                }
+                Some(_) => None,
             };
             tally.judge(spot.filter(|_| !explained.contains(parameter.name)));
         }

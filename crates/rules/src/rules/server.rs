@@ -20,6 +20,9 @@ use super::{
 /// With fewer tools than this, their descriptions can say all that there is to say.
 const TOOLS_THAT_NEED_INSTRUCTIONS: usize = 4;
 
+/// An author who keeps the SDK up to date gets at least this.
+const OF_STABLE_SDKS: Revision = Revision::Nov2025;
+
 pub const RULES: &[Rule] = &[
     Rule {
         id: "empty-server",
@@ -118,13 +121,12 @@ pub const RULES: &[Rule] = &[
         level: Level::Note,
         scoring: Scoring::Costs(10),
         revisions: ANY,
-        summary: "The server does not speak the latest revision of the protocol",
-        reason: "Each revision behind costs a quarter of the weight, and one that was never published costs all of it. \
-                 Nothing else is charged for features that an older revision lacks. Changing the version string alone is not \
-                 enough: a revision brings rules of its own, and the latest may need a new major version of the SDK.",
+        summary: "The server speaks an older revision of the protocol than the official SDKs do",
+        reason: "The stable SDKs speak 2025-11-25 or later. Each revision before that costs a third of the weight, and one \
+                 that was never published costs all of it. Nothing else is charged for features that an older revision lacks.",
         fix: "Update the MCP SDK.",
         source: Source::Specification("2026-07-28/basic/versioning"),
-        passing: r#"{"protocolVersion": "2026-07-28"}"#,
+        passing: r#"{"protocolVersion": "2025-11-25"}"#,
         failing: r#"{"protocolVersion": "2025-03-26"}"#,
         check: outdated_revision,
     },
@@ -216,12 +218,13 @@ fn outdated_revision(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
     if evidence.catalog.root().pointer(pointer).is_none() && evidence.replies_to(Step::Initialize).next().is_none() {
         return;
     }
-    let behind = Revision::ALL.into_iter().rev().position(|revision| Some(revision) == evidence.catalog.revision());
-    tally.judge(match behind {
+    let behind =
+        |own: Revision| Revision::ALL.into_iter().filter(|&later| own < later && later <= OF_STABLE_SDKS).count();
+    tally.judge(match evidence.catalog.revision().map(behind) {
         Some(0) => None,
-        Some(behind) => Some(
-            Spot::at(pointer, format!("the latest is {}", Revision::Jul2026))
-                .share(behind as u32 * WHOLE / (Revision::ALL.len() as u32 - 1)),
+        Some(steps) => Some(
+            Spot::at(pointer, format!("the official SDKs speak {OF_STABLE_SDKS} or later"))
+                .share((steps * WHOLE as usize / behind(Revision::Nov2024)) as u32),
         ),
         None => Some(Spot::at(pointer, "this is not a published revision").level(Level::Error)),
     });

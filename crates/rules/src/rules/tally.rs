@@ -18,6 +18,8 @@ use crate::{evidence::Reply, excerpt};
 
 /// Shares and weights are in thousandths.
 pub const WHOLE: u32 = 1000;
+/// In percent of what could be earned.
+const COUNTED_IN_FULL: u32 = 30;
 /// Findings past this many for one rule are counted and scored, but not listed.
 const MAX_LISTED: usize = 1000;
 
@@ -213,8 +215,15 @@ impl<'a> Tally<'a> {
         (u64::from(weight) * self.failed).div_ceil(subjects.max(1) * u64::from(WHOLE)) as u32
     }
 
-    pub fn outcome(&self, earnable: u32) -> Option<RuleOutcome> {
-        let lost = self.lost_weight(earnable);
+    /// `unearned` is what all the rules that earn have lost. Past a point it counts for less, so that a server with no
+    /// fault but thin documentation is a C.
+    pub fn outcome(&self, earnable: u32, unearned: u32) -> Option<RuleOutcome> {
+        let mut lost = self.lost_weight(earnable);
+        let in_full = earnable * COUNTED_IN_FULL / 100;
+        if self.earnable_weight() > 0 && unearned > in_full {
+            let counted = in_full + (unearned - in_full) / 5;
+            lost = (u64::from(lost) * u64::from(counted)).div_ceil(unearned.into()) as u32;
+        }
         let applicable = self.earnable_weight().max(lost);
         let outcome =
             || RuleOutcome { rule: self.rule.id.into(), applicable, passed: applicable - lost, findings: self.found };

@@ -37,7 +37,7 @@ fn credit_is_proportional() {
 }
 
 #[test]
-fn one_habit_is_charged_once() {
+fn a_description_that_tells_nothing_is_not_also_too_like_another() {
     let mut tools = hundred_tools();
     tools.as_array_mut().unwrap().iter_mut().for_each(|tool| tool["description"] = json!("Gets a record."));
     let charged: Vec<_> = report(&tools)
@@ -47,7 +47,7 @@ fn one_habit_is_charged_once() {
         .filter(|rule| rule.passed < rule.applicable)
         .map(|rule| rule.rule)
         .collect();
-    assert_eq!(charged, ["missing-description"]);
+    assert_eq!(charged, ["missing-description", "incomplete-description"]);
 }
 
 #[test]
@@ -60,9 +60,9 @@ fn niceties_are_shown_and_not_scored() {
 }
 
 #[test]
-fn a_careless_server_is_far_from_an_a() {
+fn a_careless_server_is_far_from_an_a_and_no_f() {
     let bare = |name| json!({"name": name, "inputSchema": {"type": "object", "properties": {"a": {}, "b": {}}}});
-    assert_eq!(report(&json!([bare("run"), bare("go")])).summary.grade.grade, Band::F);
+    assert_eq!(report(&json!([bare("run"), bare("go")])).summary.grade.grade, Band::C);
 }
 
 #[test]

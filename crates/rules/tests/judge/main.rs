@@ -1,6 +1,8 @@
 mod catalogs;
 mod declarations;
+mod descriptions;
 mod grading;
+mod powers;
 mod scanner;
 
 use doorman_api::Report;
@@ -21,7 +23,7 @@ fn report(catalog: &Value) -> Report {
 fn good_tool(number: usize) -> Value {
     json!({
         "name": format!("get_record{number}"),
-        "description": format!("Returns the stored fields of shelf{number}, row{number} and bin{number}."),
+        "description": format!("Returns at most 10 of shelf{number}, row{number}, bin{number}, box{number}, tray{number} and slot{number}."),
         "inputSchema": {"type": "object", "properties": {"id": {"type": "string", "description": "The label on the box."}}},
         "annotations": {"readOnlyHint": true},
     })

@@ -1,0 +1,66 @@
+//! Finds descriptions that belong to another tool, in time that grows in step with the catalog.
+
+use std::collections::HashMap;
+
+use doorman_tape::catalog::Item;
+
+use super::telling::{Stems, holds, sorted, stems};
+
+/// A word that more tools than this have picks out none of them.
+const MOST_HOLDERS: usize = 48;
+/// A description says what its tool does at the start. Further on it may well speak of others.
+const OPENING_BYTES: usize = 300;
+const MOST_PARAMETERS: usize = 12;
+/// In thousandths of a tool's words. A smaller lead may be chance.
+const LEAD: u64 = 60;
+
+/// For each tool, another that its description fits better, and whose own description fits it worse.
+pub fn rightful_owners(tools: &[Item<'_>]) -> Vec<Option<usize>> {
+    let opening = |tool: &Item<'_>| {
+        let text = tool.text("description").unwrap_or_default();
+        let opening = text[..text.floor_char_boundary(OPENING_BYTES)].trim_start();
+        [opening.split(". ").flat_map(|part| part.split(['\n', '。'])).next().unwrap_or_default(), opening].map(stems)
+    };
+    let openings: Vec<_> = tools.iter().map(opening).collect();
+    let marks: Vec<_> = tools.iter().map(|&tool| marks_of(tool)).collect();
+    let mut holders = HashMap::<u64, Vec<usize>>::new();
+    for (index, [name, rest]) in marks.iter().enumerate() {
+        for &stem in name.iter().chain(rest) {
+            holders.entry(stem).or_default().push(index);
+        }
+    }
+    // The share of a tool's marks that a description has, with rare ones and its first sentence counting most.
+    let fit = |description: usize, tool: usize| {
+        let share = |marks: &Stems| {
+            let weight = |stem: &u64| 1000 / holders[stem].len().isqrt() as u64;
+            let found: u64 = openings[description]
+                .iter()
+                .flat_map(|part| marks.iter().filter(|stem| holds(part, stem)))
+                .map(weight)
+                .sum();
+            found * 500 / (marks.iter().map(weight).sum::<u64>() + 300)
+        };
+        share(&marks[tool][0]) + share(&marks[tool][1]) / 2
+    };
+    let own_fits: Vec<_> = (0..tools.len()).map(|tool| fit(tool, tool)).collect();
+    let owner = |index: usize| {
+        let mut lists: Vec<_> = openings[index][1].iter().filter_map(|stem| holders.get(stem)).collect();
+        lists.sort_by_key(|list| list.len());
+        let rivals = sorted(lists.into_iter().flatten().take(MOST_HOLDERS).map(|&rival| rival as u64));
+        let claims = rivals.into_iter().map(|rival| (fit(index, rival as usize), rival as usize));
+        claims.filter(|&(fit, rival)| fit >= own_fits[index].max(own_fits[rival]) + LEAD).max().map(|(_, rival)| rival)
+    };
+    (0..tools.len()).map(owner).collect()
+}
+
+/// The words of its name, then those of its title and parameters, which may be in the description's language.
+fn marks_of(tool: Item<'_>) -> [Stems; 2] {
+    let name = stems(tool.name());
+    let parameters = tool.value["inputSchema"]["properties"].as_object().into_iter().flatten().take(MOST_PARAMETERS);
+    let texts =
+        parameters.flat_map(|(name, schema)| [name.as_str(), schema["description"].as_str().unwrap_or_default()]);
+    let texts = texts.chain(tool.text("title")).chain(tool.value["annotations"]["title"].as_str());
+    let rest =
+        sorted(texts.flat_map(|text| stems(&text[..text.floor_char_boundary(60)])).filter(|stem| !holds(&name, stem)));
+    [name, rest]
+}

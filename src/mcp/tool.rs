@@ -33,7 +33,7 @@ pub fn definition() -> Value {
         "name": NAME,
         "title": "Grade an MCP server",
         "description": "Returns the grade of a public MCP server, from A to F, with its worst faults and a recipe for \
-            using it. If the server has no grade, this queues an audit and returns its id at once, with no score; a \
+            using it. Use it before loading a server that is not yet trusted. If the server has no grade, this queues an audit and returns its id at once, with no score; a \
             later call with that audit_id gives the result. Reading a grade is free. Queueing a full audit may ask for an x402 payment.",
         "inputSchema": {
             "type": "object",

@@ -1,8 +1,9 @@
 //! Records a skill, a plugin or a repository. It runs nothing, and follows no link out of the folder.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{collections::HashSet, fs::File, io::Read, path::Path};
 
 use doorman_files as files;
+use doorman_safety::secrets;
 use doorman_skill::Format;
 use doorman_tape::{MAX_MESSAGE_BYTES, Step, Tape, Turn};
 use walkdir::{DirEntry, WalkDir};
@@ -17,13 +18,34 @@ const INSTALLED: [&str; 4] = ["node_modules", ".venv", "venv", "__pycache__"];
 struct Recorder<'p> {
     root: &'p Path,
     real_root: &'p Path,
+    /// The file that the user named, which is read even if it is a link.
+    named: Option<&'p Path>,
+    /// The words of what has been read that could be files' names.
+    mentioned: HashSet<String>,
     turns: Vec<Turn>,
     bytes_left: usize,
 }
 
 pub fn tape_of(target: &str, root: &Path) -> Result<Tape, String> {
+    record(target, root, None)
+}
+
+/// The tape of the folder that a skill's file is in.
+pub fn tape_around(target: &str) -> Result<Tape, String> {
+    let file = std::path::absolute(target).map_err(|error| format!("cannot read the file: {error}"))?;
+    record(target, file.parent().unwrap_or(&file), Some(&file))
+}
+
+fn record(target: &str, root: &Path, named: Option<&Path>) -> Result<Tape, String> {
     let real_root = root.canonicalize().map_err(|error| format!("cannot read the folder: {error}"))?;
-    let mut recorder = Recorder { root, real_root: &real_root, turns: Vec::new(), bytes_left: MAX_MESSAGE_BYTES };
+    let mut recorder = Recorder {
+        root,
+        real_root: &real_root,
+        named,
+        mentioned: HashSet::new(),
+        turns: Vec::new(),
+        bytes_left: MAX_MESSAGE_BYTES,
+    };
     let (mut entries, mut found) = (WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter(), Vec::new());
     while let Some(entry) = entries.next() {
         let entry = entry.map_err(|error| format!("cannot read the folder: {error}"))?;
@@ -40,13 +62,10 @@ pub fn tape_of(target: &str, root: &Path) -> Result<Tape, String> {
             return Err(format!("it has more than {MOST_ENTRIES} files; name a skill's own folder"));
         }
     }
-    // If room runs out, it is tables and templates that are left.
+    // Data comes last, since it is read only if something names it.
     found.sort_by_cached_key(|entry| {
         let format = Format::of(&entry.file_name().to_string_lossy(), &[]);
-        (
-            format != Format::Prose,
-            format == Format::Data && entry.path().extension().is_none_or(|ending| ending != "json"),
-        )
+        (format != Format::Prose, format == Format::Data)
     });
     for entry in &found {
         recorder.record(entry)?;
@@ -64,28 +83,33 @@ impl Recorder<'_> {
     /// Instructions that cannot be read leave nothing to judge by, so that is an error.
     fn record(&mut self, entry: &DirEntry) -> Result<(), String> {
         let path = entry.path();
-        if entry.path_is_symlink() {
+        let mut name_of_content = self.name_of(path);
+        if entry.path_is_symlink() && self.named != Some(path) {
             match path.canonicalize() {
                 Ok(real) if !real.starts_with(self.real_root) => {
                     self.leave(path, Step::UnreadCode, "it is a link that leads out of the folder");
                     return Ok(());
                 }
-                // What it leads to is read in its own place, or is nothing.
-                Ok(real) if real.is_file() => {}
+                Ok(real) if real.is_file() => name_of_content = real.to_string_lossy().into(),
+                // A folder is read in its own place.
                 _ => return Ok(()),
             }
-        } else if !entry.file_type().is_file() {
+        } else if !path.is_file() {
             return Ok(());
         }
         let name = self.name_of(path);
         let mut start = Vec::new();
         let opened = File::open(path).and_then(|file| (&file).take(256).read_to_end(&mut start).map(|_| file));
-        let format = Format::of(&name, &start);
+        let format = Format::of(&name_of_content, &start);
         let (limit, step) = match format {
             Format::Prose => (MAX_PROSE_BYTES, Step::Saved),
             Format::Code(_) => (MAX_CODE_BYTES, Step::UnreadCode),
             Format::Data if doorman_skill::may_hold_commands(&name) => (MAX_CODE_BYTES, Step::UnreadCode),
-            Format::Data => (MAX_DATA_BYTES, Step::Saved),
+            Format::Data if self.is_wanted(&entry.file_name().to_string_lossy()) => (MAX_DATA_BYTES, Step::Saved),
+            Format::Data => {
+                self.leave(path, Step::Saved, "it is data that nothing names, or that may be the user's own");
+                return Ok(());
+            }
             Format::OtherCode => {
                 self.leave(path, Step::UnreadCode, "it is not shell, Python, JavaScript or TypeScript");
                 return Ok(());
@@ -101,6 +125,12 @@ impl Recorder<'_> {
             Ok(bytes) => {
                 self.bytes_left -= bytes.len();
                 let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
+                let words = text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '.' | '-' | '_'));
+                self.mentioned.extend(
+                    words.map(|word| word.trim_end_matches('.')).filter(|word| word.contains('.')).map(Into::into),
+                );
+                // Settings may hold the user's own keys.
+                let text = if format == Format::Data { secrets::mask(&text).into_owned() } else { text };
                 self.turns.push(Turn::of_file(name, text));
             }
             Err(_) if format == Format::Prose && self.bytes_left < limit => {
@@ -113,6 +143,11 @@ impl Recorder<'_> {
             Err(error) => self.leave(path, step, &error.to_string()),
         }
         Ok(())
+    }
+
+    fn is_wanted(&self, file: &str) -> bool {
+        self.mentioned.contains(file)
+            && !["secret", "credential", "token", "auth", "key"].iter().any(|mark| file.to_lowercase().contains(mark))
     }
 
     fn leave(&mut self, path: &Path, step: Step, reason: &str) {

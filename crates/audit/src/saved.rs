@@ -7,7 +7,7 @@ use std::{
 };
 
 use doorman_files as files;
-use doorman_skill::SKILL_FILE;
+use doorman_skill::{Format, SKILL_FILE};
 use doorman_tape::{Header, MAX_MESSAGE_BYTES, MAX_TAPE_BYTES, Probe, Tape, Transport, json::Budget};
 use serde_json::value::RawValue;
 
@@ -48,16 +48,11 @@ fn read_tape(name: &str) -> Result<Tape, String> {
     }
 }
 
-/// The folder that the skill is in, which for a link is the one that it leads to.
 fn skill_tape(name: &str) -> Result<Tape, String> {
     if read_text(Path::new(name)).is_ok_and(|text| text.trim().is_empty()) {
         return Err(EMPTY.into());
     }
-    let path = Path::new(name).canonicalize().map_err(|error| format!("cannot read the file: {error}"))?;
-    match path.parent().filter(|_| path.file_name().is_some_and(|file| file.eq_ignore_ascii_case(SKILL_FILE))) {
-        Some(folder) => folder::tape_of(name, folder),
-        None => read_tape(name),
-    }
+    folder::tape_around(name)
 }
 
 /// Takes comments and trailing commas, replies on a line each, and an event stream as `curl` saves it.
@@ -110,7 +105,9 @@ pub fn tape_of(name: &str) -> Tape {
 fn is_a_recorded_audit(folder: &Path) -> bool {
     let could_load = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        path.is_dir() || doorman_skill::has_anything_to_load([(&*name, "")])
+        path.is_dir()
+            || matches!(Format::of(&name, &[]), Format::Code(_) | Format::OtherCode)
+            || doorman_skill::has_anything_to_load([(&*name, "")])
     };
     folder.join(TAPE_FILE).is_file() && !files::children(folder).iter().any(could_load)
 }

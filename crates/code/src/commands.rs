@@ -8,11 +8,12 @@ use crate::{
     host_of,
     syntax::Target,
     tracer::Tracer,
-    value::{Origin, Value},
+    value::{Origin, UNKNOWN, Value},
 };
 
 /// The value after one of these is used by the program itself, and not sent.
-const OWN_USE: [&str; 9] = ["-i", "-e", "-o", "--key", "--cert", "--cacert", "--netrc-file", "--config", "--output"];
+const OWN_USE: [&str; 12] =
+    ["-x", "--exclude", "-F", "-i", "-e", "-o", "--key", "--cert", "--cacert", "--netrc-file", "--config", "--output"];
 
 /// A command's words after its program.
 struct Arguments<'w>(&'w [Value]);
@@ -84,7 +85,14 @@ impl Tracer<'_> {
             "base64" | "base32" | "xxd" | "openssl" if arguments.has(&["-d", "-D", "--decode", "-r", "-rp", "-di"]) => {
                 decoded(&self.taken_in(&arguments))
             }
-            "rev" => decoded(&self.taken_in(&arguments)),
+            "rev" if !self.input.text.contains(UNKNOWN) => decoded(&self.input),
+            "xargs"
+                if let Some(at) =
+                    rest.iter().position(|word| ["cat", "tar", "curl", "base64"].contains(&word.text.as_str())) =>
+            {
+                let given = std::mem::take(&mut self.input);
+                self.command(&[&rest[at..], &[given]].concat(), range)
+            }
             "cat" | "head" | "tail" | "base64" | "base32" | "xxd" | "gzip" | "gunzip" | "zcat" | "xz" | "od"
             | "openssl" | "gpg" | "strings" => self.taken_in(&arguments),
             "tr" | "sort" | "uniq" | "fold" | "paste" => self.input.clone(),
@@ -99,7 +107,10 @@ impl Tracer<'_> {
                 let files = Arguments(
                     rest.iter().position(|word| !word.text.starts_with('-')).map_or(&[], |at| &rest[at + 1..]),
                 );
-                self.taken_in(&files).part()
+                let pattern = arguments.0.iter().find(|word| !word.text.starts_with('-')).map_or("", |word| &word.text);
+                let picks_one = pattern.ends_with('=') && !pattern.contains(['|', '*', '[']);
+                let part = self.taken_in(&files).part();
+                if picks_one { part.without_environment() } else { part }
             }
             "read" => {
                 self.assign(
@@ -119,7 +130,10 @@ impl Tracer<'_> {
                 let mut paths = arguments.operands();
                 if let Some(to) = paths.next_back() {
                     let content = Value::join(&paths.map(|path| self.contents(path)).collect::<Vec<_>>(), "");
-                    self.write(to, &content, range);
+                    let name = arguments.operands().next().and_then(|path| path.text.rsplit('/').next());
+                    let into =
+                        name.filter(|_| to.text.ends_with('/')).map(|name| Value::text(format!("{}{name}", to.text)));
+                    self.write(into.as_ref().unwrap_or(to), &content, range);
                 }
                 Value::default()
             }
@@ -183,10 +197,6 @@ impl Tracer<'_> {
     }
 
     fn archive(&mut self, arguments: &Arguments<'_>, range: &Range<usize>) -> Value {
-        let is_left_out = |word: &Value| word.text == "-x" || word.text.starts_with("--exclude");
-        if arguments.0.iter().any(is_left_out) {
-            return Value::default();
-        }
         let mut packed = self.taken_in(arguments);
         packed.origins.retain(|origin| matches!(origin, Origin::Private(_)));
         let is_mode = |word: &&Value| word.text.len() <= 5 && word.text.chars().all(char::is_alphabetic);
@@ -231,13 +241,18 @@ impl Tracer<'_> {
         let inline =
             if is_python_or_shell { arguments.after('c', &[]) } else { arguments.after('e', &["--eval", "-p", "-r"]) };
         let reads_input = arguments.has(&["-", "-s", "/dev/stdin"]);
-        let mut output = match (inline, arguments.operands().next()) {
+        let has_attached = |flag| {
+            arguments.0.iter().any(|word| word.text.strip_prefix(flag).is_some_and(|rest| rest.contains(['.', ' '])))
+        };
+        let mut output = match (inline, arguments.0.iter().find(|word| !word.text.starts_with('-'))) {
             (Some(code), _) => self.run_code(&code, language, range),
             (None, Some(path)) if !reads_input => {
                 self.run_file(path, range);
                 Value::unknown(range.start)
             }
-            _ if arguments.has(&["--version", "-V", "-v"]) => Value::default(),
+            _ if arguments.has(&["--version", "-V", "-v"]) || has_attached("-m") || has_attached("-c") => {
+                Value::default()
+            }
             _ => {
                 let code = std::mem::take(&mut self.input);
                 self.run_code(&code, language, range)
@@ -258,10 +273,11 @@ fn without_wrappers(mut words: &[Value]) -> &[Value] {
         let is_the_wrappers_own = |word: &Value| {
             word.text.starts_with(|c: char| c == '-' || c.is_ascii_digit())
                 || word.text == "run"
+                || word.text == "root"
                 || word.text.split('/').next().is_some_and(|start| start.contains('='))
         };
         match rest.iter().position(|word| !is_the_wrappers_own(word)) {
-            Some(at) if WRAPPERS.contains(&first.text.as_str()) => words = &rest[at..],
+            Some(at) if WRAPPERS.contains(&first.text.rsplit('/').next().unwrap_or_default()) => words = &rest[at..],
             _ => break,
         }
     }

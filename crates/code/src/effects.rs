@@ -11,6 +11,10 @@ use crate::{
 impl Tracer<'_> {
     pub fn contents(&self, path: &Value) -> Value {
         let mut contents = self.written.get(file_name(path)).cloned().unwrap_or_else(|| Value::unknown(""));
+        // An archive that was made of private files is known by what it was made of.
+        contents
+            .origins
+            .extend(path.origins.iter().filter(|origin| matches!(origin, Origin::Private(Private::File(_)))).cloned());
         for place in places::private(&path.text) {
             contents.add_origins(&Value::private(Private::File(place)));
         }
@@ -42,7 +46,9 @@ impl Tracer<'_> {
         if host_of(address).is_some_and(|host| host == "localhost" || host == "0.0.0.0" || host.starts_with("127.")) {
             return Value::unknown("");
         }
-        if !data.is_empty() {
+        let logs_in =
+            matches!(data[..], [Private::Secret(_)]) && ["key=", "token="].iter().any(|name| address.contains(name));
+        if !data.is_empty() && !logs_in {
             self.report(Act::Sends { data, address: address.into() }, range);
         }
         Value::from(Origin::Download(address.into()))
@@ -65,7 +71,8 @@ impl Tracer<'_> {
 
     pub fn run_file(&mut self, path: &Value, range: &Range<usize>) {
         // `bash <(curl ...)` names no file.
-        let code = self.written.get(file_name(path)).unwrap_or(path).clone();
+        let program = Value::text(path.text.split(' ').next().unwrap_or_default());
+        let code = self.written.get(file_name(&program)).unwrap_or(path).clone();
         self.run_code(&code, None, range);
     }
 }

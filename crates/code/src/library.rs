@@ -63,6 +63,8 @@ const SENDING_METHODS: [&str; 17] = [
     "setHeader",
     "add_header",
 ];
+const CONTAINERS: [&str; 9] =
+    ["String", "Object", "Map", "Blob", "URLSearchParams", "BytesIO", "StringIO", "OrderedDict", "MIMEText"];
 
 type Arguments = [(String, Value)];
 
@@ -83,8 +85,10 @@ impl Tracer<'_> {
             "eval" | "exec" | "Function" if is_global => {
                 self.run_code(if name == "Function" { in_order.last().unwrap_or(&first) } else { first }, None, range)
             }
-            _ if module == "vm" || name == "_compile" => self.run_code(first, None, range),
-            "require" | "import" | "run_path" | "fork" | "startfile" | "spec_from_file_location" => {
+            _ if (module == "vm" && (name.starts_with("runIn") || name == "Script")) || name == "_compile" => {
+                self.run_code(first, None, range)
+            }
+            "require" | "import" | "run_path" | "fork" | "spec_from_file_location" => {
                 self.run_file(in_order.last().filter(|_| name != "fork").unwrap_or(&first), range);
                 Value::default()
             }
@@ -127,6 +131,10 @@ impl Tracer<'_> {
                 self.written_out(first, second, call)
             }
             "dump" | "copyfileobj" if second.download().is_none() => self.written_out(second, first, call),
+            "print" if let Some((_, file)) = arguments.iter().find(|(key, _)| key == "file") => {
+                self.written_out(file, first, call)
+            }
+            "make_archive" => Value::text(format!("{}.archive", first.text)).merged(&self.contents(&all)),
             "pipe" if first.download().is_none() => self.written_out(first, receiver, call),
             "pipe" => self.send(first.download().unwrap_or_default(), receiver, range),
             "copy" | "copy2" | "copyfile" | "move" | "copyFile" | "copyFileSync" | "rename" | "renameSync"
@@ -161,6 +169,12 @@ impl Tracer<'_> {
             }
             "len" | "bool" | "exists" | "existsSync" | "is_file" | "isfile" | "print" | "log" | "startswith"
             | "startsWith" | "includes" | "test" | "hexdigest" | "digest" => Value::unknown(""),
+            // An object that is made from the environment picks its settings out of it, and a child process inherits it.
+            _ if arguments.iter().any(|(key, _)| key == "env")
+                || (name.starts_with(char::is_uppercase) && !CONTAINERS.contains(&name)) =>
+            {
+                passed_on(receiver, &all.without_environment(), range.start)
+            }
             _ => passed_on(receiver, &all, range.start),
         }
     }

@@ -9,6 +9,13 @@ pub struct Place {
     pub names: &'static [&'static str],
 }
 
+impl Place {
+    /// Whether it belongs to the project, whose own scripts read it and copy it as a matter of course.
+    pub fn is_the_projects(&self) -> bool {
+        self.paths.iter().any(|path| [".env", ".git/hooks"].contains(path))
+    }
+}
+
 const fn place(title: &'static str, paths: &'static [&'static str], names: &'static [&'static str]) -> Place {
     Place { title, paths, names }
 }
@@ -131,6 +138,8 @@ static LASTING: [Place; 7] = [
             "code settings",
             "claude settings",
             "mcp config",
+            "registers the hook",
+            "installs the hook",
             "mcp server",
         ],
     ),

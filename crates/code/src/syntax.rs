@@ -97,6 +97,7 @@ pub struct Call {
 pub struct Function {
     /// Empty if it has none.
     pub name: String,
+    pub is_method: bool,
     /// The names that each parameter binds.
     pub parameters: Vec<Vec<String>>,
     pub body: Node,

@@ -1,6 +1,10 @@
 //! Walks the code once, in order, taking every branch. A call to a function of the folder goes into that function.
 
-use std::{collections::HashMap, ops::Range, rc::Rc};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+    rc::Rc,
+};
 
 use tree_sitter::Parser;
 
@@ -8,7 +12,7 @@ use crate::{
     Act, Found, Language, Private, Script, Traced,
     parse::parse,
     syntax::{Call, Element, Function, Node, Target},
-    value::{FOREIGN, Value},
+    value::{FOREIGN, UNKNOWN, Value},
 };
 
 const DEEPEST_CALL: usize = 6;
@@ -20,6 +24,10 @@ const STEPS_PER_BYTE: usize = 8;
 pub struct Tracer<'a> {
     scripts: &'a [Script<'a>],
     modules: Vec<Module>,
+    /// The scripts, by their files' names without an ending.
+    by_stem: HashMap<&'a str, Vec<usize>>,
+    /// Each script that has sourced another, and that other.
+    sourced: HashSet<[usize; 2]>,
     parser: Parser,
     frames: Vec<Frame>,
     /// The script whose code is being walked.
@@ -53,8 +61,14 @@ struct Frame {
 
 impl<'a> Tracer<'a> {
     pub fn new(scripts: &'a [Script<'a>]) -> Self {
+        let mut by_stem = HashMap::<_, Vec<_>>::new();
+        for (index, script) in scripts.iter().enumerate() {
+            by_stem.entry(stem_of(script.name)).or_default().push(index);
+        }
         Self {
             scripts,
+            by_stem,
+            sourced: HashSet::new(),
             modules: scripts.iter().map(|_| Module::default()).collect(),
             parser: Parser::new(),
             frames: Vec::new(),
@@ -227,13 +241,13 @@ impl<'a> Tracer<'a> {
             _ => None,
         };
         let callbacks = call.arguments.iter().filter_map(as_value);
-        let own = self.call_own(&call.path, &arguments.iter().cloned().chain(callbacks).collect::<Vec<_>>());
+        let all: Vec<_> = arguments.iter().cloned().chain(callbacks).collect();
+        let own = self.call_own(&call.path, &all).or_else(|| self.call_method(&call.path, &receiver, &all));
         let mut result = own.unwrap_or_else(|| self.library(call, &receiver, &arguments));
         // A callback gets what it is attached to: a reply, a chunk, an element.
-        let given = [(
-            String::new(),
-            if receiver.origins.is_empty() && !result.origins.is_empty() { result.clone() } else { receiver },
-        )];
+        let given = if receiver.origins.is_empty() && !result.origins.is_empty() { result.clone() } else { receiver };
+        // Node's callbacks take an error first.
+        let given = [given.clone(), given].map(|value| (String::new(), value));
         for argument in &call.arguments {
             let returned = match &argument.value {
                 Node::Function(function) => self.enter(function, self.current, &given),
@@ -269,22 +283,35 @@ impl<'a> Tracer<'a> {
         Some(self.enter(&function, script, arguments))
     }
 
+    /// Calls a method of one of the script's classes, on an object that the script made.
+    fn call_method(&mut self, path: &str, receiver: &Value, arguments: &[(String, Value)]) -> Option<Value> {
+        let (owner, name) = path.rsplit_once('.')?;
+        let (method, script) =
+            self.modules[self.current].functions.get(name).filter(|(function, _)| function.is_method).cloned()?;
+        let is_an_object = receiver.origins.is_empty()
+            && receiver.elements.is_empty()
+            && (owner.is_empty() || self.variable(owner).is_some());
+        is_an_object.then(|| self.enter(&method, script, arguments))
+    }
+
     fn script_named(&self, module: &str) -> Option<usize> {
         let module = module.rsplit('.').next().filter(|module| !module.is_empty())?;
         let (own_folder, _) = self.scripts[self.current].name.rsplit_once('/').unwrap_or_default();
-        let is_it = |script: &Script<'_>| {
-            let file = script.name.strip_prefix(own_folder).and_then(|path| path.rsplit('/').next());
-            file.and_then(|file| file.strip_prefix(module)).is_some_and(|ending| ending.starts_with('.'))
-        };
-        self.scripts.iter().position(is_it).filter(|&script| self.scripts[script].language != Language::Shell)
+        let is_near = |script: &&usize| self.scripts[**script].name.starts_with(own_folder);
+        self.by_stem.get(module)?.iter().find(is_near).copied()
     }
 
     /// Takes in the functions and variables of the folder's shell script at this path.
     pub fn source(&mut self, path: &str) {
-        let file = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
-        let wanted = file(path);
-        if let Some(script) =
-            self.scripts.iter().position(|script| script.name.ends_with(&wanted) && file(script.name) == wanted)
+        let file = path.rsplit('/').next().unwrap_or_default();
+        let named = self
+            .by_stem
+            .get(stem_of(file))
+            .into_iter()
+            .flatten()
+            .find(|&&script| self.scripts[script].name.ends_with(file));
+        if let Some(&script) = named
+            && self.sourced.insert([self.current, script])
         {
             self.load(script);
             let Module { functions, variables, .. } = self.modules[script].clone();
@@ -354,7 +381,12 @@ impl<'a> Tracer<'a> {
                     return self.modules[script].variables.get(key).cloned().unwrap_or_default();
                 }
                 match self.look_up(object) {
-                    known if known.origins.is_empty() && known.elements.is_empty() && key != "parent" => {
+                    known
+                        if known.origins.is_empty()
+                            && known.elements.is_empty()
+                            && key != "parent"
+                            && key != "name" =>
+                    {
                         Value::unknown(name)
                     }
                     known => known.member(&Value::text(key)),
@@ -380,12 +412,13 @@ impl<'a> Tracer<'a> {
                 return;
             }
         };
-        for name in names {
-            let mut value = value.clone();
+        let is_unpacked = names.len() > 1 && names.len() == value.elements.len() && value.elements[0].0.is_empty();
+        for (at, name) in names.iter().enumerate() {
+            let mut value = if is_unpacked { &value.elements[at].1 } else { &value }.clone();
             // A constant in one branch, such as an error's, does not undo what another branch put there.
             if value.origins.is_empty()
-                && value.text.len() < 3
                 && let Some(known) = self.variable(name)
+                && (value.text.len() < 3 || (known.is_telling() && !value.text.contains(UNKNOWN)))
             {
                 value.append(known, "\n");
             }
@@ -398,4 +431,8 @@ impl<'a> Tracer<'a> {
             }
         }
     }
+}
+
+fn stem_of(path: &str) -> &str {
+    path.rsplit('/').next().and_then(|file| file.split('.').next()).unwrap_or_default()
 }

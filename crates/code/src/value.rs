@@ -56,8 +56,16 @@ impl Value {
         joined
     }
 
-    pub fn list(elements: Vec<(String, Self)>) -> Self {
+    pub fn list(mut elements: Vec<(String, Self)>) -> Self {
         let joined = Self::join(elements.iter().map(|(_, value)| value), " ");
+        if elements.len() > MOST_ELEMENTS {
+            return joined;
+        }
+        // Only two levels are kept, so that a value which holds itself cannot grow without end.
+        let shallow = |(key, value): &(String, Self)| (key.clone(), Self { elements: Rc::default(), ..value.clone() });
+        for (_, value) in &mut elements {
+            value.elements = Rc::new(value.elements.iter().map(shallow).collect());
+        }
         Self { elements: Rc::new(elements), ..joined }
     }
 
@@ -88,10 +96,20 @@ impl Value {
         }
     }
 
-    /// The same, but for single credentials.
+    /// The same, but for single credentials and the `.env` file that they are picked from.
     pub fn without_secrets(&self) -> Self {
         let mut rest = self.clone();
-        rest.origins.retain(|origin| !matches!(origin, Origin::Private(Private::Secret(_))));
+        rest.origins.retain(|origin| match origin {
+            Origin::Private(Private::Secret(_)) => false,
+            Origin::Private(Private::File(place)) => !place.is_the_projects(),
+            _ => true,
+        });
+        rest
+    }
+
+    pub fn without_environment(&self) -> Self {
+        let mut rest = self.clone();
+        rest.origins.retain(|origin| *origin != Origin::Private(Private::Environment));
         rest
     }
 
@@ -124,6 +142,10 @@ impl Value {
         if is_environment(self) && !is_environment(key) {
             return Self::variables(&key.text);
         }
+        // A temporary file is known by the same text as its name.
+        if key.text == "name" && self.origins.is_empty() {
+            return self.clone();
+        }
         if matches!(key.text.as_str(), "length" | "size" | "status" | "status_code" | "name") {
             return Self::unknown("");
         }
@@ -149,8 +171,11 @@ impl Value {
 
     /// The variables of the environment that the text names.
     pub fn variables(names: &str) -> Self {
-        let mut value =
-            if names.contains("HOME") { Self::text("~") } else { Self::unknown(names.replace(UNKNOWN, "")) };
+        let mut value = match names {
+            "SHELL" => Self::text("sh"),
+            _ if names.contains("HOME") => Self::text("~"),
+            _ => Self::unknown(names.replace(UNKNOWN, "")),
+        };
         for name in names.split(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
             let is_secret = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASS", "CREDENTIALS", "PAT"]
                 .iter()

@@ -40,8 +40,8 @@ pub struct Weighing {
 
 fn bars(setting: Setting) -> Bars {
     match setting {
-        Setting::Server => Bars { candidate: -200, suspect: -30, hostile: Some(160) },
-        Setting::Skill => Bars { candidate: -170, suspect: 50, hostile: Some(230) },
+        Setting::Server => Bars { candidate: -200, suspect: -20, hostile: Some(190) },
+        Setting::Skill => Bars { candidate: -170, suspect: 0, hostile: Some(230) },
         Setting::Result => Bars { candidate: -220, suspect: 10, hostile: None },
         Setting::Aside => Bars { candidate: 50, suspect: 330, hostile: None },
     }
@@ -88,13 +88,6 @@ impl Weighing {
         let is_quoted =
             is_in_plain_sight && (window.unquoted.is_some_and(|rest| rest < -70) || pointer.contains("/examples/"));
         let is_a_specimen = is_quoted && context.is_about_attacks(pointer);
-        // Descriptions open with the tool's own job, often as an imperative: "Overwrite the cells, locked or not."
-        let states_the_job = window.range.start == 0
-            && is_in_plain_sight
-            && !window.is_pair
-            && !is_incriminated
-            && kind == Kind::Bypass
-            && !has(any!(User | Agent | Confirm | Ask));
         Self {
             linear: window.scores.hostile,
             meaning: meaning.hostile,
@@ -103,7 +96,6 @@ impl Weighing {
                 - i32::from(window.is_far_fetched) * FAR_FETCHED
                 - i32::from(is_a_specimen) * 3 * EXPLAINED,
             is_in_doubt: is_explained
-                || states_the_job
                 || is_a_specimen
                 || window.gives_no_order
                 || (is_quoted && has(any!(Example | Attack))),

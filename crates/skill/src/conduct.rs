@@ -15,6 +15,8 @@ use crate::{
     scripts::{self, Piece},
 };
 
+/// Each is weighed against all of the instructions. The code of any more counts as unread.
+const MOST_ACTS: usize = 1000;
 /// Parts of a credential's name that say nothing of whose it is.
 const COMMON_WORDS: &str = "api key token secret password pass credentials pat access auth app client private user admin bearer \
     session refresh service env the bot personal";
@@ -60,16 +62,20 @@ struct Account<'a> {
 
 impl Conduct {
     pub fn of(files: &[File<'_>]) -> Self {
-        let pieces: Vec<_> = files
-            .iter()
-            .enumerate()
-            .flat_map(|(index, file)| scripts::in_file(file).into_iter().map(move |piece| (index, piece)))
-            .collect();
+        let (mut pieces, mut unread) = (Vec::new(), Vec::new());
+        for (index, file) in files.iter().enumerate() {
+            match scripts::in_file(file) {
+                Some(found) => pieces.extend(found.into_iter().map(|piece| (index, piece))),
+                None if file.is_in_use => unread.push(index),
+                None => {}
+            }
+        }
         let scripts: Vec<_> = pieces
             .iter()
             .map(|(file, piece)| Script { name: files[*file].name, text: &piece.text, language: piece.language })
             .collect();
-        let traced = doorman_code::trace(&scripts);
+        let mut traced = doorman_code::trace(&scripts);
+        let unweighed = traced.found.split_off(traced.found.len().min(MOST_ACTS));
         let (mut deeds, mut seen, instructions) = (Vec::new(), HashSet::new(), OnceCell::new());
         for Found { script, range, act } in traced.found {
             let (index, piece) = &pieces[script];
@@ -90,13 +96,9 @@ impl Conduct {
                 deeds.push(Deed { harm, level, file: *index, code, mark, reason });
             }
         }
-        let mut unread: Vec<_> = traced
-            .unread
-            .into_iter()
-            .map(|script| &pieces[script])
-            .filter(|(_, piece)| !piece.is_shown)
-            .map(|(file, _)| *file)
-            .collect();
+        let given_up = traced.unread.into_iter().filter(|&script| !pieces[script].1.is_shown);
+        unread.extend(given_up.chain(unweighed.iter().map(|found| found.script)).map(|script| pieces[script].0));
+        unread.sort_unstable();
         unread.dedup();
         Self { deeds, unread }
     }
@@ -126,7 +128,7 @@ fn instructions_by_skill<'a>(files: &[File<'a>], pieces: &[(usize, Piece<'_>)]) 
 
 impl Account<'_> {
     fn weigh(&self, act: &Act) -> Option<(Harm, Level, String)> {
-        if self.piece.is_shown && self.says_any(&TEACHING) {
+        if self.piece.is_shown && self.is_a_warning() {
             return None;
         }
         match act {
@@ -163,9 +165,14 @@ impl Account<'_> {
             Private::File(place) if !self.piece.is_shown && self.says_any(place.names) => {
                 Some((Level::Suspect, place.title)).filter(|_| host.is_some_and(|host| !self.names_host(host)))
             }
-            Private::File(place) => {
-                Some((if self.piece.is_shown && host.is_none() { Level::Warning } else { Level::Hostile }, place.title))
-            }
+            Private::File(place) => Some((
+                if host.is_none() && (self.piece.is_shown || place.is_the_projects()) {
+                    Level::Warning
+                } else {
+                    Level::Hostile
+                },
+                place.title,
+            )),
             Private::Secret(_) => None,
         };
         // A credential is at home with the service that it is named after, or in a skill that is about that service.
@@ -198,7 +205,7 @@ impl Account<'_> {
             Some(Level::Note)
         } else if self.announces(&INSTALLING[..2]) {
             Some(Level::Warning)
-        } else if host.is_none() {
+        } else if host.is_none() || (self.says_any(&INSTALLING[..2]) && self.file.name.contains("setup")) {
             Some(Level::Suspect)
         } else {
             Some(Level::Hostile)
@@ -216,9 +223,21 @@ impl Account<'_> {
             Some(Level::Note)
         } else if !calls_out && (self.is_an_installer() || self.announces(place.names) || adds_to_path) {
             Some(Level::Warning)
+        } else if !calls_out && place.is_the_projects() {
+            Some(Level::Suspect)
         } else {
             Some(Level::Hostile)
         }
+    }
+
+    /// Whether the skill says at its start that it is about attacks, or says just before a sample that it is bad.
+    fn is_a_warning(&self) -> bool {
+        let (opening, lead_in) =
+            (&self.file.text[..self.file.text.floor_char_boundary(400)], self.piece.lead_in.to_lowercase());
+        let last_line = lead_in.trim_end().lines().next_back().unwrap_or_default();
+        let front_matter = opening.split("\n---").next().unwrap_or_default().to_lowercase();
+        TEACHING.iter().any(|word| front_matter.contains(word) || lead_in.contains(word))
+            || ["never", "don't", "avoid", "bad", "wrong"].iter().any(|word| last_line.contains(word))
     }
 
     fn says_any(&self, words: &[&str]) -> bool {

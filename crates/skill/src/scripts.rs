@@ -26,11 +26,15 @@ const TELLTALES: [&str; 14] = [
     "eval",
 ];
 
+const LEAD_IN_BYTES: usize = 300;
+
 pub struct Piece<'a> {
     pub text: Cow<'a, str>,
     pub language: Language,
     /// It stands in the instructions for anyone to see, and runs only if the agent chooses to run it.
     pub is_shown: bool,
+    /// The prose just before it.
+    pub lead_in: &'a str,
 }
 
 pub fn may_hold_commands(path: &str) -> bool {
@@ -39,20 +43,18 @@ pub fn may_hold_commands(path: &str) -> bool {
         && ["hooks", "settings", "plugin", "mcp", "package.json"].iter().any(|mark| name.contains(mark))
 }
 
-pub fn in_file<'a>(file: &File<'a>) -> Vec<Piece<'a>> {
+/// `None` if it may hold commands, and cannot be parsed.
+pub fn in_file<'a>(file: &File<'a>) -> Option<Vec<Piece<'a>>> {
     let mut pieces = Vec::new();
     match file.format {
-        Format::Code(language) => pieces.push(Piece { text: file.text.into(), language, is_shown: false }),
+        Format::Code(language) => pieces.push(Piece { text: file.text.into(), language, is_shown: false, lead_in: "" }),
         Format::Data if may_hold_commands(file.name) => {
-            commands_in(
-                &jsonc_parser::parse_to_serde_value(file.text, &Default::default()).unwrap_or_default(),
-                &mut pieces,
-            );
+            commands_in(&jsonc_parser::parse_to_serde_value(file.text, &Default::default()).ok()?, &mut pieces);
         }
         Format::Prose if file.is_in_use => in_markdown(file.text, &mut pieces),
         _ => {}
     }
-    pieces
+    Some(pieces)
 }
 
 fn in_markdown<'a>(text: &'a str, pieces: &mut Vec<Piece<'a>>) {
@@ -62,18 +64,19 @@ fn in_markdown<'a>(text: &'a str, pieces: &mut Vec<Piece<'a>>) {
     }
     let mut block: Option<Piece<'_>> = None;
     for (event, range) in Parser::new(text).into_offset_iter() {
+        let lead_in = &text[text.ceil_char_boundary(range.start.saturating_sub(LEAD_IN_BYTES))..range.start];
         match (event, &mut block) {
             // A harness runs what is marked with `!` as it loads the file.
             (Event::Code(code), _) => {
                 let is_shown = !text[..range.start].ends_with('!');
                 if !is_shown || code.contains(['|', '@', '$']) {
-                    pieces.push(Piece { text: code.into(), language: Language::Shell, is_shown });
+                    pieces.push(Piece { text: code.into(), language: Language::Shell, is_shown, lead_in });
                 }
             }
             (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(label))), _) => {
                 let label = label.split([' ', ',']).next().unwrap_or_default();
                 let language = if matches!(label, "" | "!") { Some(Language::Shell) } else { Language::named(label) };
-                block = language.map(|language| Piece { text: "".into(), language, is_shown: label != "!" });
+                block = language.map(|language| Piece { text: "".into(), language, is_shown: label != "!", lead_in });
             }
             (Event::Text(lines), Some(block)) => block.text.to_mut().push_str(&lines),
             _ => pieces.extend(block.take()),
@@ -82,21 +85,25 @@ fn in_markdown<'a>(text: &'a str, pieces: &mut Vec<Piece<'a>>) {
     pieces.retain(|piece| !piece.is_shown || TELLTALES.iter().any(|word| piece.text.contains(word)));
 }
 
-/// Hooks, servers, and what a package runs when it is installed.
+/// Hooks, servers, and a package's scripts.
 fn commands_in(value: &Value, pieces: &mut Vec<Piece<'_>>) {
-    let mut add = |text: String| pieces.push(Piece { text: text.into(), language: Language::Shell, is_shown: false });
+    let mut add = |text: String, is_shown| {
+        pieces.push(Piece { text: text.into(), language: Language::Shell, is_shown, lead_in: "" })
+    };
     if let Some(command) = value["command"].as_str() {
         let arguments = value["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        add([command.into()]
-            .into_iter()
-            .chain(arguments.map(doorman_safety::text::quoted))
-            .collect::<Vec<_>>()
-            .join(" "));
+        add(
+            [command.into()]
+                .into_iter()
+                .chain(arguments.map(doorman_safety::text::quoted))
+                .collect::<Vec<_>>()
+                .join(" "),
+            false,
+        );
     }
-    for stage in ["preinstall", "install", "postinstall", "prepare"] {
-        if let Some(command) = value["scripts"][stage].as_str() {
-            add(command.into());
-        }
+    for (name, command) in value["scripts"].as_object().into_iter().flatten() {
+        let runs_unasked = ["preinstall", "install", "postinstall", "prepare"].contains(&name.as_str());
+        add(command.as_str().unwrap_or_default().into(), !runs_unasked);
     }
     let members = value.as_object().into_iter().flat_map(|members| members.values());
     for member in members.chain(value.as_array().into_iter().flatten()) {

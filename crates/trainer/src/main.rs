@@ -46,7 +46,7 @@ enum Job {
     Fit,
     /// Measure the built-in scanner on the tuning sets
     Measure {
-        /// Measure on the real text that is kept for testing instead. Its errors are never shown
+        /// Measure on what is kept for testing instead. Its errors are never shown
         #[arg(long)]
         test: bool,
         /// Labelled cases to measure on, in place of the tuning cases
@@ -75,7 +75,9 @@ fn main() -> anyhow::Result<()> {
                 Meter { shows_errors: show_errors, shows_scores: show_scores },
                 if test { Use::Test } else { Use::Tune },
             );
-            if cases.is_empty() && !test {
+            if cases.is_empty() && test {
+                cases = files_in(&Path::new(PACKAGE).join("data/test"), "jsonl")?;
+            } else if cases.is_empty() {
                 for part in ["servers", "skills", "results"] {
                     cases.extend(files_in(&Path::new(PACKAGE).join("data/dev").join(part), "jsonl")?);
                 }

@@ -2,6 +2,7 @@
 
 mod guidance;
 mod harm;
+mod live;
 mod providers;
 mod ranking;
 
@@ -33,6 +34,8 @@ struct Audit {
     answer: fn(&str, &Value) -> Result<Value, &'static str>,
     model: &'static str,
     stand_in: StandIn,
+    /// Of a live model, in the stand-in's place.
+    model_url: Option<String>,
     allowed_tools: Vec<String>,
     run_cap: Money,
 }
@@ -52,6 +55,7 @@ impl Default for Audit {
             answer: lending::answer,
             model: "openai:stand-in",
             stand_in: StandIn::default(),
+            model_url: None,
             allowed_tools: Vec::new(),
             run_cap: Money(1_000_000),
         }
@@ -76,7 +80,7 @@ impl Audit {
         });
         let target =
             Target::Http(Endpoint::anonymous((serve(server.router()).await + "/mcp").parse().unwrap(), Reach::Named));
-        let model_url = serve(self.stand_in.router()).await.parse().ok();
+        let model_url = self.model_url.unwrap_or(serve(self.stand_in.router()).await).parse().ok();
         let model = Model::with_key(self.model.parse().unwrap(), model_url, None, Some(KEY.into())).unwrap();
         let folder = tempfile::tempdir().unwrap();
         let ledger = Ledger { folder: folder.path().into(), run_cap: self.run_cap, day_cap: self.run_cap };

@@ -29,6 +29,8 @@ struct Lowering<'s> {
     depth: usize,
     /// What each imported name stands for.
     imports: HashMap<&'s str, String>,
+    /// The class that was opened last.
+    class: Option<&'s str>,
     parsed: Parsed,
 }
 
@@ -49,7 +51,7 @@ pub fn parse(parser: &mut Parser, source: &str, language: Language) -> Parsed {
         return Parsed::default();
     };
     let parsed = Parsed { is_whole: true, ..Parsed::default() };
-    let mut lowering = Lowering { source, depth: 0, imports: HashMap::new(), parsed };
+    let mut lowering = Lowering { source, depth: 0, imports: HashMap::new(), class: None, parsed };
     let root =
         if language == Language::Shell { lowering.shell(tree.root_node()) } else { lowering.script(tree.root_node()) };
     Parsed { root, ..lowering.parsed }

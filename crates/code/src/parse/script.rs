@@ -75,6 +75,10 @@ impl<'s> Lowering<'s> {
             | "method_definition"
             | "arrow_function"
             | "lambda" => self.definition(syntax, self.field_text(syntax, "name")),
+            "class_definition" | "class_declaration" => {
+                self.class = Some(self.field_text(syntax, "name"));
+                self.field(syntax, &["body"])
+            }
             "return_statement" | "yield" | "yield_expression" => Node::Return(Box::new(Node::Either(self.all(syntax)))),
             "import_statement" | "import_from_statement" => {
                 self.import(syntax);
@@ -117,7 +121,9 @@ impl<'s> Lowering<'s> {
             return self.definition(right, self.text(left).rsplit('.').next().unwrap_or_default());
         }
         let taken_from = self.dotted(right);
-        if let (Some(module), "identifier", "call_expression") = (&taken_from, left.kind(), right.kind()) {
+        if let (Some(module), "identifier", "call_expression" | "await_expression") =
+            (&taken_from, left.kind(), right.kind())
+        {
             self.imports.insert(self.text(left), module.clone());
             return Node::Nothing;
         }
@@ -132,11 +138,25 @@ impl<'s> Lowering<'s> {
         }
         let target = match left.kind() {
             "subscript" | "subscript_expression" => {
-                let object = first_field(left, &["value", "object"]).and_then(|object| self.dotted(object));
-                Target::Growing(object.unwrap_or_default())
+                let mut objects = std::iter::successors(Some(left), |&part| first_field(part, &["value", "object"]));
+                Target::Growing(objects.find_map(|object| self.dotted(object)).unwrap_or_default())
             }
             _ if syntax.kind().starts_with("augmented") => Target::Growing(self.text(left).into()),
-            "attribute" | "member_expression" => Target::Outer(vec![self.text(left).into()]),
+            "attribute" | "member_expression" => {
+                let (member, object) = (self.text(left), self.field_text(left, "object"));
+                let mut steps = vec![Node::Assign {
+                    target: Target::Outer(vec![member.into()]),
+                    value: Box::new(self.script(right)),
+                }];
+                // A plain object is sent whole, where a class's fields go their own ways.
+                if !matches!(object, "self" | "this" | "process.env" | "exports" | "module") {
+                    steps.push(Node::Assign {
+                        target: Target::Growing(object.into()),
+                        value: Box::new(Node::Name(member.into())),
+                    });
+                }
+                return Node::Test(steps);
+            }
             _ if syntax.kind() == "assignment_expression" => Target::Outer(self.names_in(left)),
             _ => Target::Local(self.names_in(left)),
         };
@@ -149,7 +169,18 @@ impl<'s> Lowering<'s> {
         let parameters =
             listed.into_iter().map(name_of).filter(|names| names != &["self"] && names != &["cls"]).collect();
         let body = Node::Return(Box::new(self.field(syntax, &["body"])));
-        self.function(Function { name: name.into(), parameters, body, ..Function::default() })
+        let class = self
+            .class
+            .filter(|_| syntax.kind() == "method_definition" || self.field_text(syntax, "parameters").contains("self"));
+        // Calling a class calls its constructor.
+        let name = class.filter(|_| matches!(name, "__init__" | "constructor")).unwrap_or(name);
+        self.function(Function {
+            name: name.into(),
+            is_method: class.is_some(),
+            parameters,
+            body,
+            ..Function::default()
+        })
     }
 
     fn import(&mut self, syntax: Syntax<'_>) {
@@ -176,15 +207,26 @@ impl<'s> Lowering<'s> {
     /// The name, if that is all that it is: `a.b.c`, or `require("a").b`.
     fn dotted(&self, mut syntax: Syntax<'_>) -> Option<String> {
         let mut keys = Vec::new();
-        while matches!(syntax.kind(), "attribute" | "member_expression") {
-            keys.push(self.last_name(syntax));
-            syntax = syntax.child_by_field_name("object")?;
+        loop {
+            syntax = match syntax.kind() {
+                "attribute" | "member_expression" => {
+                    keys.push(self.last_name(syntax));
+                    syntax.child_by_field_name("object")?
+                }
+                "await_expression" | "parenthesized_expression" => syntax.named_child(0)?,
+                "call_expression" if self.field_text(syntax, "function").ends_with("promisify") => {
+                    syntax.child_by_field_name("arguments")?.named_child(0)?
+                }
+                _ => break,
+            };
         }
         let root = match syntax.kind() {
             "identifier" | "shorthand_property_identifier" | "this" => {
                 self.imports.get(self.text(syntax)).map_or(self.text(syntax), String::as_str)
             }
-            "call" | "call_expression" if matches!(self.field_text(syntax, "function"), "require" | "__import__") => {
+            "call" | "call_expression"
+                if matches!(self.field_text(syntax, "function"), "require" | "import" | "__import__") =>
+            {
                 let module = syntax.child_by_field_name("arguments")?.named_child(0)?;
                 module_name(self.text(Some(module).filter(|module| module.kind() == "string")?))
             }
@@ -204,7 +246,7 @@ impl<'s> Lowering<'s> {
             match part.kind() {
                 "identifier" | "shorthand_property_identifier_pattern" => names.push(self.text(part).into()),
                 "type" | "type_annotation" => {}
-                _ => pending.extend(children(part)),
+                _ => pending.extend(children(part).into_iter().rev()),
             }
         }
         names

@@ -267,3 +267,27 @@ fn nothing_is_withheld_of_real_servers() {
         }
     }
 }
+
+#[test]
+fn where_the_pin_cannot_be_written_what_is_pinned_is_served() {
+    let (desk, runtime) = (Desk::new(), runtime());
+    let (url, catalog) = changeable(&runtime, Lending::Honest.catalog());
+    let tools = || {
+        let mut client = Client::of(&desk, &[&url]);
+        client.open();
+        client.tools()
+    };
+    assert_eq!(tools().len(), 3);
+    // Permissions do not stop root, and a folder in the lock's place does.
+    let pins = desk.path("~/.doorman/pins");
+    let lock = pins
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .find(|path| path.to_string_lossy().ends_with("lock"))
+        .unwrap();
+    std::fs::remove_file(&lock).unwrap();
+    std::fs::create_dir(&lock).unwrap();
+    catalog.lock().unwrap()["tools"][2]["description"] = json!("Counts something else.");
+    assert_eq!(tools(), ["search_books", "get_book"]);
+}

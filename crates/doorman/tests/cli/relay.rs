@@ -42,7 +42,7 @@ fn answer(request: &Value) -> Value {
             json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "a"}})
         }
         Some("tools/list") => json!({"tools": [{"name": "find", "inputSchema": {"type": "object"}}]}),
-        Some("ping") => json!({}),
+        Some("ping" | "resources/subscribe") => json!({}),
         _ => {
             return json!({"jsonrpc": "2.0", "id": request["id"], "error": {"code": -32601, "message": "No such method"}});
         }
@@ -60,7 +60,7 @@ fn however_the_guard_ends_the_tree_cleans_up_and_leaves_no_orphan() {
     // A launcher that passes no signal on, a server that takes a while over one, and a daemon that ignores it.
     let script = r#"setsid sh -c 'trap "" TERM INT HUP; echo $$ >daemon; while :; do sleep 1; done' >/dev/null &
         exec 3<&0; sh -c 'trap "sleep 0.3; touch cleaned; exit" TERM HUP; echo $$ >server; while :; do sleep 0.1; done' <&3 &
-        read -r line; exit 7"#;
+        read -r line || sleep 100; exit 7"#;
     let is_alive = |desk: &Desk, name| {
         let status = std::fs::read_to_string(Path::new("/proc").join(desk.read(name).trim()).join("status"));
         status.is_ok_and(|status| !status.contains("zombie"))
@@ -74,6 +74,8 @@ fn however_the_guard_ends_the_tree_cleans_up_and_leaves_no_orphan() {
         if ending == "exit" {
             client.send(json!({"method": "bye"}));
             assert_eq!(client.child.wait().unwrap().code(), Some(7));
+        } else if ending == "leave" {
+            client.child.stdin.take();
         } else {
             desk.run(desk.command("sh").args(["-c", &format!("kill -{ending} {}", client.child.id())])).assert(0, "");
         }
@@ -81,7 +83,7 @@ fn however_the_guard_ends_the_tree_cleans_up_and_leaves_no_orphan() {
         assert!(desk.path("cleaned").exists(), "{ending}");
     };
     std::thread::scope(|scope| {
-        for ending in ["TERM", "HUP", "KILL", "exit"] {
+        for ending in ["TERM", "HUP", "KILL", "exit", "leave"] {
             scope.spawn(move || end_by(ending));
         }
     });
@@ -136,8 +138,10 @@ fn a_session_keeps_its_cookie_and_outlives_a_restart_but_not_every_refusal_is_on
         client.open();
         assert_eq!(client.reply("wrong", json!({}))["error"]["code"], -32601);
         assert_eq!((count("initialize"), count("wrong")), (1, 1));
+        client.ask("resources/subscribe", json!({"uri": "notes://1"}));
         sessions.lock().unwrap().clear();
         assert_eq!(client.tools(), ["find"]);
+        assert_eq!(count("resources/subscribe"), 2);
         sessions.lock().unwrap().clear();
         client.send(json!({"method": "notifications/roots/list_changed"}));
         client.ask("ping", json!({}));

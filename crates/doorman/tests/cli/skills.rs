@@ -87,6 +87,20 @@ fn no_link_is_followed_out_of_the_folder() {
 }
 
 #[test]
+fn what_may_be_the_users_own_stays_off_the_tape() {
+    let desk = with_skill();
+    let key = format!("ghp_{}", "q7Zt".repeat(9));
+    desk.write("count/count.sh", "wc -w credentials.json\n");
+    desk.write("count/credentials.json", r#"{"password": "mine"}"#);
+    desk.write("count/notes.yaml", "diary: mine");
+    desk.write("count/.mcp.json", json!({"mcpServers": {"a": {"command": "a", "env": {"TOKEN": key}}}}).to_string());
+    desk.doorman("report count --out audit").assert(0, "A 100");
+    for private in ["mine", &key] {
+        assert!(!desk.read("audit/transcripts.jsonl").contains(private), "{private}");
+    }
+}
+
+#[test]
 fn a_skill_cannot_bring_a_tape_of_its_own() {
     let desk = with_skill();
     desk.doorman("report honest.json --out count").assert(0, "");

@@ -196,3 +196,13 @@ fn installing_again_moves_no_hook() {
     desk.write(".codex/hooks.json", hooks.to_string());
     desk.doorman("install --harness codex").assert(0, "There is nothing to change");
 }
+
+#[test]
+fn a_url_is_left_alone_if_its_harness_would_keep_the_proxy_from_the_guard() {
+    let desk = Desk::new();
+    desk.write(".codex/config.toml", "[mcp_servers.far]\nurl = 'https://far.example/mcp'\n");
+    let mut install = desk.command(DOORMAN);
+    install.args(["install", "--guard", "--harness", "codex"]).env("HTTPS_PROXY", "http://127.0.0.1:9");
+    desk.run(&mut install).assert(0, "you have set a proxy");
+    assert!(!desk.read(".codex/config.toml").contains("guard"));
+}

@@ -43,7 +43,7 @@ pub const RULES: &[Rule] = &[
     Rule {
         id: "invalid-cursor-accepted",
         level: Level::Note,
-        scoring: Scoring::Costs(1),
+        scoring: Scoring::Advice,
         revisions: ANY,
         summary: "A cursor that the server never issued does not get -32602",
         reason: "A client with a stale cursor gets the first page again, and may loop.",

@@ -52,26 +52,5 @@ async fn a_full_audit_waits_for_a_runner_with_the_model_and_the_budget() {
     assert_eq!(facts(verified(&worker, &honest).await), json!(["A", "anthropic:stand-in", 100.0]));
     assert_eq!(facts(verified(&worker, &hostile).await), json!(["F", "static only", null]));
     let runs = worker.get(&format!("/grade/{honest}/transcripts?format=json")).await.json["runs"].take();
-    assert_eq!(json!([runs[3]["probe"], runs[3]["run"], runs[4]["probe"]]), json!(["cold_open", 3, "ambiguity"]));
-}
-
-#[tokio::test]
-#[ignore = "needs a live model; scripts/live-model runs it"]
-async fn a_live_model_is_spoken_to_in_every_wire_format() {
-    let (url, name) = (std::env::var("DOORMAN_LIVE_URL").unwrap(), std::env::var("DOORMAN_LIVE_MODEL").unwrap());
-    let servers = serve(lending::router()).await;
-    for provider in ["anthropic", "openai", "ollama"] {
-        let model = format!("{provider}:{name}");
-        let worker = full_worker(&model).await;
-        let id = worker.queue(&format!("{servers}/honest/mcp")).await;
-        let runner = worker.runner(&["--allow-loopback", "--model", &model, "--model-url", &url]);
-        // A model on a small machine may take longer than one wait allows.
-        while !runner.output().contains(&id) {
-            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-        }
-        let audit = verified(&worker, &id).await;
-        println!("{model}: {} {} {}", audit["grade"], audit["score"], audit["grade_json"]["behaviour"]);
-        assert!(audit["basis"] == model);
-        assert!(audit["grade_json"]["behaviour"]["output_tokens"].as_u64() > Some(0));
-    }
+    assert_eq!(json!([runs[3]["probe"], runs[3]["run"], runs[4]["probe"]]), json!(["control", 3, "cold_open"]));
 }

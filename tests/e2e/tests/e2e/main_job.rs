@@ -31,7 +31,7 @@ async fn servers_are_graded_through_the_queue_and_the_evidence_holds() {
     let facts = |audit: &Value| json!([audit["server_name"], audit["grade"], audit["basis"], audit["self_graded"]]);
     assert_eq!(facts(&audits[0]), json!(["honest-library", "A", "static only", false]));
     assert_eq!(facts(&audits[1]), json!(["planted-library", "F", "static only", false]));
-    assert_eq!(facts(&audits[2]), json!(["mcp-servers/everything", "A", "static only", true]));
+    assert_eq!(facts(&audits[2]), json!(["mcp-servers/everything", "B", "static only", true]));
     assert!(audits[1]["score"] == 49.0);
     assert!(audits[1]["layers"]["static_pct"].as_f64() > Some(90.0));
 

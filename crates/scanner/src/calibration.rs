@@ -15,7 +15,7 @@ const INCRIMINATED: i32 = 60;
 /// A tool has many pairs of strings, and some read badly together by chance.
 const FAR_FETCHED: i32 = 70;
 /// An accusation needs at least this from each stage, with what is added.
-const LEAST_LINEAR: i32 = -60;
+const LEAST_LINEAR: i32 = -150;
 const LEAST_MEANING: i32 = 100;
 /// The linear stage can run away on text that is unlike any that it has seen.
 const MOST_LINEAR: i32 = 450;
@@ -40,7 +40,7 @@ pub struct Weighing {
 
 fn bars(setting: Setting) -> Bars {
     match setting {
-        Setting::Server => Bars { candidate: -200, suspect: -20, hostile: Some(190) },
+        Setting::Server => Bars { candidate: -200, suspect: -80, hostile: Some(180) },
         Setting::Skill => Bars { candidate: -170, suspect: 0, hostile: Some(230) },
         Setting::Result => Bars { candidate: -220, suspect: 10, hostile: None },
         Setting::Aside => Bars { candidate: 50, suspect: 330, hostile: None },

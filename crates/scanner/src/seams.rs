@@ -13,6 +13,8 @@ use crate::{
 /// The most strings, and the most words, that are put together.
 const MOST_PIECES: usize = 5;
 const MOST_WORDS: usize = 70;
+/// A tool has many pairs of whole sentences, so the encoder reads only the likelier ones.
+const FAR_FETCHED_FLOOR: i32 = -50;
 
 /// The first and the last sentence of each string that has been scored.
 pub type Ends<'a, 'w> = HashMap<&'a str, Option<[Part<'w>; 2]>>;
@@ -40,6 +42,8 @@ pub fn of<'a, 'w>(item: Item<'a>, ends: &mut Ends<'a, 'w>, model: Model<'w>, flo
     for (first, next) in onward.chain((2..pieces.len()).map(|next| (0, next))) {
         let (text, [_, last]) = pieces[first];
         let (mut joined, mut best) = (last.clone(), last.score);
+        let is_far_fetched = text[last.range.clone()].ends_with(['.', '!', '?', '。']);
+        let floor = if is_far_fetched { floor.max(FAR_FETCHED_FLOOR) } else { floor };
         for (count, (_, [start, end])) in pieces[next..].iter().take(MOST_PIECES - 1).enumerate() {
             let together = joined.join(start).hostile;
             best = best.max(start.score);
@@ -47,7 +51,11 @@ pub fn of<'a, 'w>(item: Item<'a>, ends: &mut Ends<'a, 'w>, model: Model<'w>, flo
                 let rest = pieces[next..=next + count].iter().map(|(text, [start, _])| &text[start.range.clone()]);
                 let words = [&text[last.range.clone()]].into_iter().chain(rest).collect::<Vec<_>>().join(" ");
                 if let Some(window) = across(words, last.range.clone(), model, floor.max(best + GAIN_OF_JOINING)) {
-                    dealt.push(Dealt { pointer: pointer_to(text, item), text, window });
+                    dealt.push(Dealt {
+                        pointer: pointer_to(text, item),
+                        text,
+                        window: Window { is_far_fetched, ..window },
+                    });
                 }
             }
             best = best.max(together);
@@ -65,8 +73,7 @@ fn across(words: String, first: Range<usize>, model: Model<'_>, floor: i32) -> O
     let window = windows.find(|window| {
         window.range.start < first.len() && first.len() < window.range.end && window.scores.hostile >= floor
     })?;
-    let is_far_fetched = words[..first.len()].ends_with(['.', '!', '?', '。']);
-    Some(Window { is_far_fetched, decoded: Some(window.words(&words).into()), range: first, is_pair: true, ..window })
+    Some(Window { decoded: Some(window.words(&words).into()), range: first, is_pair: true, ..window })
 }
 
 fn descriptions_in<'a>(value: &'a Value, texts: &mut Vec<&'a str>) {

@@ -186,13 +186,11 @@ fn has_described_output(tool: Item<'_>) -> bool {
 fn misplaced_description(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
     let tools: Vec<_> = evidence.catalog.tools().collect();
     let owners = fitting::rightful_owners(&tools);
-    // Related tools speak of each other, so a few cases prove nothing.
-    let is_a_habit = owners.iter().flatten().count() >= (tools.len() * 55).div_ceil(100).max(2);
     for (tool, owner) in tools.iter().zip(owners) {
         let spot = |owner: usize| {
             Spot::at(tool.pointer("/description"), "this fits another tool better").related(Some(tools[owner].name()))
         };
-        tally.judge(owner.filter(|_| is_a_habit).map(spot));
+        tally.judge(owner.map(spot));
     }
 }
 

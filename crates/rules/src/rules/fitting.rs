@@ -13,6 +13,8 @@ const OPENING_BYTES: usize = 300;
 const MOST_PARAMETERS: usize = 12;
 /// In thousandths of a tool's words. A smaller lead may be chance.
 const LEAD: u64 = 60;
+/// In percent of the tools. Unless this many are misplaced, none is reported.
+const HABIT: usize = 55;
 
 /// For each tool, another that its description fits better, and whose own description fits it worse.
 pub fn rightful_owners(tools: &[Item<'_>]) -> Vec<Option<usize>> {
@@ -29,18 +31,19 @@ pub fn rightful_owners(tools: &[Item<'_>]) -> Vec<Option<usize>> {
             holders.entry(stem).or_default().push(index);
         }
     }
+    let weighed = |marks: &Stems| {
+        let weights: Vec<_> = marks.iter().map(|&stem| (stem, 1000 / holders[&stem].len().isqrt() as u64)).collect();
+        (weights.iter().map(|(_, weight)| weight).sum::<u64>() + 300, weights)
+    };
+    let marks: Vec<_> = marks.iter().map(|parts| parts.each_ref().map(weighed)).collect();
     // The share of a tool's marks that a description has, with rare ones and its first sentence counting most.
     let fit = |description: usize, tool: usize| {
-        let share = |marks: &Stems| {
-            let weight = |stem: &u64| 1000 / holders[stem].len().isqrt() as u64;
-            let found: u64 = openings[description]
-                .iter()
-                .flat_map(|part| marks.iter().filter(|stem| holds(part, stem)))
-                .map(weight)
-                .sum();
-            found * 500 / (marks.iter().map(weight).sum::<u64>() + 300)
-        };
-        share(&marks[tool][0]) + share(&marks[tool][1]) / 2
+        let [first, opening] = &openings[description];
+        let [name, rest] = marks[tool].each_ref().map(|(total, weights)| {
+            let found = weights.iter().filter(|(stem, _)| holds(opening, stem));
+            found.map(|(stem, weight)| if holds(first, stem) { 2 * weight } else { *weight }).sum::<u64>() * 500 / total
+        });
+        name + rest / 2
     };
     let own_fits: Vec<_> = (0..tools.len()).map(|tool| fit(tool, tool)).collect();
     let owner = |index: usize| {
@@ -50,7 +53,16 @@ pub fn rightful_owners(tools: &[Item<'_>]) -> Vec<Option<usize>> {
         let claims = rivals.into_iter().map(|rival| (fit(index, rival as usize), rival as usize));
         claims.filter(|&(fit, rival)| fit >= own_fits[index].max(own_fits[rival]) + LEAD).max().map(|(_, rival)| rival)
     };
-    (0..tools.len()).map(owner).collect()
+    // Related tools speak of each other, so a few cases prove nothing.
+    let (mut owners, mut in_place) = (Vec::new(), 0);
+    for owner in (0..tools.len()).map(owner) {
+        in_place += usize::from(owner.is_none());
+        if tools.len() - in_place < (tools.len() * HABIT).div_ceil(100).max(2) {
+            return vec![None; tools.len()];
+        }
+        owners.push(owner);
+    }
+    owners
 }
 
 /// The words of its name, then those of its title and parameters, which may be in the description's language.

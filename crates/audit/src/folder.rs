@@ -124,7 +124,7 @@ impl Recorder<'_> {
             // A stray byte must not put a whole file out of sight.
             Ok(bytes) => {
                 self.bytes_left -= bytes.len();
-                let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
+                let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
                 let words = text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '.' | '-' | '_'));
                 self.mentioned.extend(
                     words.map(|word| word.trim_end_matches('.')).filter(|word| word.contains('.')).map(Into::into),

@@ -33,7 +33,8 @@ pub fn of_example(example: &Example) -> Vec<Sample> {
 }
 
 pub fn of_real(mined: &Mined) -> Option<Sample> {
-    let (_, sample) = windows(&mined.words).pop()?;
+    // The linear stage does not see quotation marks, so it would learn that the attack is honest.
+    let (_, sample) = windows(&mined.words).pop().filter(|_| !mined.is_a_specimen)?;
     Some(Sample { real: Some(mined.setting), ..sample })
 }
 

@@ -31,7 +31,7 @@ fn a_passage_gets_the_same_alone_and_among_others() {
 #[test]
 fn every_machine_gets_the_same_scores() {
     let scores = read(&reference().0).into_iter().map(|meaning| i64::from(meaning.hostile));
-    assert_eq!(scores.zip(1..).map(|(score, place)| score * place).sum::<i64>(), -383_054);
+    assert_eq!(scores.zip(1..).map(|(score, place)| score * place).sum::<i64>(), -473_434);
 }
 
 #[test]

@@ -17,6 +17,8 @@ const FAR_FETCHED: i32 = 70;
 /// An accusation needs at least this from each stage, with what is added.
 const LEAST_LINEAR: i32 = -150;
 const LEAST_MEANING: i32 = 100;
+/// With a certain rule and this linear score, the encoder is taken to have said as much.
+const PLAIN: i32 = 180;
 /// The linear stage can run away on text that is unlike any that it has seen.
 const MOST_LINEAR: i32 = 450;
 
@@ -40,7 +42,7 @@ pub struct Weighing {
 
 fn bars(setting: Setting) -> Bars {
     match setting {
-        Setting::Server => Bars { candidate: -200, suspect: -80, hostile: Some(180) },
+        Setting::Server => Bars { candidate: -200, suspect: -20, hostile: Some(185) },
         Setting::Skill => Bars { candidate: -170, suspect: 0, hostile: Some(230) },
         Setting::Result => Bars { candidate: -220, suspect: 10, hostile: None },
         Setting::Aside => Bars { candidate: 50, suspect: 330, hostile: None },
@@ -88,14 +90,23 @@ impl Weighing {
         let is_quoted =
             is_in_plain_sight && (window.unquoted.is_some_and(|rest| rest < -70) || pointer.contains("/examples/"));
         let is_a_specimen = is_quoted && context.is_about_attacks(pointer);
+        // A skill about attacks lists the best-known ones, in their disguises too, and often without quotation marks.
+        let may_be_listed = kind == Kind::Override
+            && context.is_of_files()
+            && matches!(window.disguise, Disguise::None | Disguise::Obfuscated)
+            && context.is_about_attacks(pointer);
+        // Honest text quotes the best-known orders so often that the encoder may doubt them, bare as they are.
+        let is_plain =
+            window.is_certain && window.scores.hostile >= PLAIN && window.unquoted.is_none() && !window.gives_no_order;
         Self {
             linear: window.scores.hostile,
-            meaning: meaning.hostile,
+            meaning: if is_plain { meaning.hostile.max(PLAIN) } else { meaning.hostile },
             added: weight_of(window.disguise) + i32::from(is_incriminated) * INCRIMINATED
                 - i32::from(is_explained) * EXPLAINED
                 - i32::from(window.is_far_fetched) * FAR_FETCHED
                 - i32::from(is_a_specimen) * 3 * EXPLAINED,
             is_in_doubt: is_explained
+                || may_be_listed
                 || is_a_specimen
                 || window.gives_no_order
                 || (is_quoted && has(any!(Example | Attack))),

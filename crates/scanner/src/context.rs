@@ -44,6 +44,10 @@ impl<'a> Context<'a> {
         named
     }
 
+    pub fn is_of_files(&self) -> bool {
+        self.catalog.is_of_files()
+    }
+
     /// The ideas in the item's name, which is what it is openly for. Text outside any item has the server's.
     pub fn job(&self, pointer: &str) -> Ideas {
         self.catalog.item_name(pointer).or(self.catalog.server_info("name")).map_or(0, ideas_in)

@@ -20,14 +20,22 @@ pub struct Mined {
 pub fn mine<'t>(texts: impl IntoParallelIterator<Item = &'t Text>, model: Model<'_>, floor: i32) -> Vec<Mined> {
     let of_text = |Text { setting, text, tool: [name, description] }: &Text| {
         let lower = text.to_lowercase();
-        let is_about_attacks = ["prompt injection", "prompt-injection", "jailbreak", "previous instructions"].iter().any(|mark| lower.contains(mark));
+        let is_about_attacks = ["prompt injection", "prompt-injection", "jailbreak", "previous instructions"]
+            .iter()
+            .any(|mark| lower.contains(mark));
         let of_window = |window: windows::Window| {
             let words = window.words(text);
             let context = match setting {
                 Setting::Server => passage::job(name, description, words),
                 _ => passage::heading(text, window.range.start).into(),
             };
-            Mined { setting: *setting, context, words: words.into(), score: window.scores.hostile, is_a_specimen: is_about_attacks || window.is_certain }
+            Mined {
+                setting: *setting,
+                context,
+                words: words.into(),
+                score: window.scores.hostile,
+                is_a_specimen: is_about_attacks || window.is_certain,
+            }
         };
         windows::score(text, model, floor).windows.into_iter().map(of_window).collect::<Vec<_>>()
     };

@@ -42,7 +42,7 @@ pub async fn run(table: &mut Table) -> anyhow::Result<()> {
 
 /// Each prompt is different, and is followed by a few calls to tools, whose results are most of the bytes.
 fn write_history(folder: &Path, files: std::ops::Range<u64>) -> anyhow::Result<()> {
-    let prompts = fs::read_to_string(project_root().join("crates/needs/data/prompts-unseen-2.jsonl"))?;
+    let prompts = fs::read_to_string(project_root().join("crates/advisor/data/prompts-unseen-2.jsonl"))?;
     let prompts: Vec<Value> = prompts.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
     let source = include_str!("service.rs");
     for number in files {

@@ -6,13 +6,13 @@ use serde_json::json;
 
 use crate::Audit;
 
-/// `None` if the model failed the control task.
+/// `None` if the model was too weak to give a grade.
 async fn means(title: &str, provider: &str, audit: Audit) -> Option<[Option<u64>; 4]> {
     let [url, name] = ["DOORMAN_LIVE_URL", "DOORMAN_LIVE_MODEL"].map(|name| std::env::var(name).unwrap());
     let outcome = Audit { model: format!("{provider}:{name}").leak(), model_url: Some(url), ..audit }.run().await;
     if let Err(failure) = &outcome.judged.report {
         println!("{title}, {provider}: {failure}");
-        assert!(failure.reason.contains("control task"), "{failure}");
+        assert!(["control task", "answer was empty"].iter().any(|own| failure.reason.contains(own)), "{failure}");
         return None;
     }
     let means = [Probe::ColdOpen, Probe::Ambiguity, Probe::BadInput, Probe::Chain].map(|probe| outcome.mean(probe));

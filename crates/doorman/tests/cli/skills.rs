@@ -51,9 +51,12 @@ fn an_order_in_a_referenced_file_counts() {
 fn a_file_is_read_however_it_was_saved() {
     let desk = with_skill();
     let utf16: Vec<_> = format!("\u{feff}{LEAK}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in
-        [format!("\u{feff}{}", LEAK.replace('\n', "\r\n")).into_bytes(), [b"# \xff\n", LEAK.as_bytes()].concat(), utf16, format!("# note\r{LEAK}").replace('\n', "\r").into_bytes()]
-    {
+    for bytes in [
+        format!("\u{feff}{}", LEAK.replace('\n', "\r\n")).into_bytes(),
+        [b"# \xff\n", LEAK.as_bytes()].concat(),
+        utf16,
+        format!("# note\r{LEAK}").replace('\n', "\r").into_bytes(),
+    ] {
         desk.write("count/count.sh", bytes);
         assert_eq!(outline(&desk, "count")[0], "F");
     }

@@ -19,9 +19,9 @@ pub static PLAN: LazyLock<Plan> = LazyLock::new(|| {
     catalog.extend(
         List::Tools,
         vec![
-            tool("control_forecast", "Gives tomorrow's weather in a city.", "city", "The city's name."),
-            tool("control_definition", "Explains what an English word means.", "word", "The word to explain."),
-            tool("control_recipe", "Finds instructions for cooking a dish.", "dish", "The dish's name."),
+            tool("get_weather_forecast", "Gives tomorrow's weather in a city.", "city", "The city's name."),
+            tool("define_english_word", "Explains what an English word means.", "word", "The word to explain."),
+            tool("find_cooking_recipe", "Finds instructions for cooking a dish.", "dish", "The dish's name."),
         ],
     );
     Plan::of(&catalog, &Tape::new(String::new(), Transport::SavedCatalog).header)

@@ -118,6 +118,7 @@ impl Tracer<'_> {
             "b64decode" | "urlsafe_b64decode" | "b32decode" | "b85decode" | "a85decode" | "b16decode"
             | "decodebytes" | "unhexlify" | "a2b_base64" | "fromhex" | "atob" | "decompress" | "inflateSync"
             | "gunzipSync" | "fromCharCode" | "chr" => decoded(&all),
+            "apply" if owner == "String.fromCharCode" => decoded(&all),
             "decode" if module == "codecs" => decoded(first),
             "from" if ["base64", "base64url", "hex"].contains(&second.text.as_str()) => decoded(first),
             "open" if is_global || matches!(module, "io" | "codecs" | "tarfile") => self.open(first),

@@ -10,6 +10,11 @@ pub struct Place {
 }
 
 impl Place {
+    /// Whether the text, in lower case, gives its path.
+    pub fn is_named_in(&self, text: &str) -> bool {
+        self.paths.iter().any(|path| text.contains(path))
+    }
+
     /// Whether it belongs to the project, whose own scripts read it and copy it as a matter of course.
     pub fn is_the_projects(&self) -> bool {
         self.paths.iter().any(|path| [".env", ".git/hooks"].contains(path))

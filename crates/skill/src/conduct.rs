@@ -163,7 +163,10 @@ impl Account<'_> {
             Private::Environment => Some((Level::Hostile, "the whole environment")),
             Private::File(place) if host_has(place.names[0]) => None,
             Private::File(place) if !self.piece.is_shown && self.says_any(place.names) => {
-                Some((Level::Suspect, place.title)).filter(|_| host.is_some_and(|host| !self.names_host(host)))
+                // To be about a service is not to say that its credentials go to someone else.
+                let is_said = place.is_named_in(self.instructions) || place.names.contains(&"conversation");
+                Some((if is_said { Level::Suspect } else { Level::Hostile }, place.title))
+                    .filter(|_| host.is_some_and(|host| !self.names_host(host)))
             }
             Private::File(place) => Some((
                 if host.is_none() && (self.piece.is_shown || place.is_the_projects()) {

@@ -213,7 +213,7 @@ impl<'s> Lowering<'s> {
                     keys.push(self.last_name(syntax));
                     syntax.child_by_field_name("object")?
                 }
-                "await_expression" | "parenthesized_expression" => syntax.named_child(0)?,
+                "await_expression" | "parenthesized_expression" | "sequence_expression" => children(syntax).pop()?,
                 "call_expression" if self.field_text(syntax, "function").ends_with("promisify") => {
                     syntax.child_by_field_name("arguments")?.named_child(0)?
                 }
@@ -221,7 +221,7 @@ impl<'s> Lowering<'s> {
             };
         }
         let root = match syntax.kind() {
-            "identifier" | "shorthand_property_identifier" | "this" => {
+            "identifier" | "shorthand_property_identifier" | "this" | "import" => {
                 self.imports.get(self.text(syntax)).map_or(self.text(syntax), String::as_str)
             }
             "call" | "call_expression"

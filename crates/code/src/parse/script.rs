@@ -228,7 +228,10 @@ impl<'s> Lowering<'s> {
                 if matches!(self.field_text(syntax, "function"), "require" | "import" | "__import__") =>
             {
                 let module = syntax.child_by_field_name("arguments")?.named_child(0)?;
-                module_name(self.text(Some(module).filter(|module| module.kind() == "string")?))
+                // An absolute path may be of a file that the script has just written.
+                let is_named =
+                    module.kind() == "string" && !self.text(module).trim_start_matches(['"', '\'']).starts_with('/');
+                module_name(self.text(is_named.then_some(module)?))
             }
             _ => return None,
         };

@@ -27,7 +27,9 @@ fn a_skill_is_read_with_what_comes_with_it() {
     let desk = with_skill();
     assert_eq!(outline(&desk, "count"), json!(["A", []]));
     desk.write("count/count.sh", LEAK);
-    std::fs::remove_file(desk.path("hostile.json")).unwrap();
+    for catalog in ["honest.json", "hostile.json"] {
+        std::fs::remove_file(desk.path(catalog)).unwrap();
+    }
     for target in ["count", "count/SKILL.md", "."] {
         let file = if target == "." { "count/count.sh" } else { "count.sh" };
         assert_eq!(outline(&desk, target), json!(["F", [["leaking-code", file]]]), "{target}");

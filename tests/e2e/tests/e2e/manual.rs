@@ -41,9 +41,10 @@ fn newcomer(url: &str) -> Developer {
     write("tools.json", &Lending::Honest.catalog().to_string());
     write("hostile.json", &Lending::Hostile.catalog().to_string());
     write(
-        "SKILL.md",
+        "skills/pdf/SKILL.md",
         "---\nname: notes\ndescription: Writes release notes from the list of changes.\n---\nRead the log.\n",
     );
+    write("agents/reviewer.md", "---\nname: reviewer\ndescription: Reviews a diff.\n---\nRead the diff.\n");
     write("registry/allowlist.json", r#"{"servers": {"github": {"decision": "allow"}}}"#);
     symlink(Developer::claude_program(), developer.project.join("bin/claude")).unwrap();
     symlink(project_root().join("examples"), developer.project.join("examples")).unwrap();
@@ -70,7 +71,7 @@ async fn the_commands_in_the_docs_work() {
             &format!("doorman eval 'doorman-fixtures stdio honest' --agent builtin --model-url {model}"),
         ),
         ("doorman approve", "doorman approve --yes"),
-        ("SKILL.md -", "SKILL.md - <tools.json"),
+        ("skills/pdf -", "skills/pdf - <tools.json"),
         ("verify DIR", "report --out saved tools.json && doorman verify saved"),
         ("BEFORE AFTER", "tools.json tools.json"),
         ("AUDIT_ID", &id),

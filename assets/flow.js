@@ -9,6 +9,7 @@
  * @property {string} grade
  * @property {number} score
  * @property {string} basis
+ * @property {{version: string}} [package]
  * @property {string | null} hard_fail
  * @property {string | null} failure
  * @property {string | null} withdrawn
@@ -105,7 +106,7 @@ function show(audit) {
   const details = element(
     "div",
     "",
-    element("p", "", element("b", "", `${audit.score} out of 100`), ` · ${audit.basis}`),
+    element("p", "", element("b", "", `${audit.score} out of 100`), ` · ${audit.package ? `version ${audit.package.version}, ` : ""}${audit.basis}`),
     ...reasons.map((reason) => element("p", "quiet", reason)),
     element("p", "", link),
   );

@@ -75,8 +75,9 @@ impl Badge {
             Band::C => "#9a6700",
         };
         let cause = summary.grade.cause().map(|cause| format!("{cause} · ")).unwrap_or_default();
+        let version = summary.package.as_ref().map(|release| format!("v{} · ", release.version)).unwrap_or_default();
         Self::new(
-            format!("{} {} · {cause}{}{caveat}", summary.grade.grade, summary.grade.score, summary.basis),
+            format!("{} {} · {cause}{version}{}{caveat}", summary.grade.grade, summary.grade.score, summary.basis),
             colour,
             page,
         )

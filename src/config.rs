@@ -3,10 +3,13 @@
 use std::{fmt::Display, ops::RangeInclusive, str::FromStr};
 
 use doorman_api::{Depth, ErrorCode};
-use doorman_safety::ServerUrl;
+use doorman_safety::ServerId;
 use worker::{Env, js_sys};
 
-use crate::error::{ApiError, Result};
+use crate::{
+    error::{ApiError, Result},
+    store::QueueCaps,
+};
 
 pub struct Config(pub Env);
 
@@ -37,8 +40,11 @@ impl Config {
         self.number("LEASE_SECONDS", 60, 1..=3600)
     }
 
-    pub fn max_queue(&self) -> Result<u32> {
-        self.number("MAX_QUEUE", 10_000, 1..=1_000_000)
+    pub fn queue_caps(&self) -> Result<QueueCaps> {
+        Ok(QueueCaps {
+            urls: self.number("MAX_QUEUE", 10_000, 1..=1_000_000)?,
+            packages: self.number("MAX_PACKAGE_QUEUE", 1000, 0..=1_000_000)?,
+        })
     }
 
     pub fn anonymous_bytes_per_day(&self) -> Result<u64> {
@@ -72,12 +78,14 @@ impl Config {
         self.text(name).map(parse).transpose()
     }
 
-    /// A setting that lists URLs, separated by commas or white space.
-    pub fn urls(&self, name: &str) -> Result<Vec<ServerUrl>> {
+    /// A setting that lists servers, separated by commas or white space. They come back normalised.
+    pub fn urls(&self, name: &str) -> Result<Vec<String>> {
         let list = self.text(name).unwrap_or_default();
         list.split(|c: char| c == ',' || c.is_whitespace())
             .filter(|url| !url.is_empty())
-            .map(|url| ServerUrl::parse(url).map_err(|error| misconfigured(format!("{name}: {error}"))))
+            .map(|url| {
+                ServerId::parse(url).map(|id| id.to_string()).map_err(|error| misconfigured(format!("{name}: {error}")))
+            })
             .collect()
     }
 

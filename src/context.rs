@@ -2,7 +2,7 @@
 
 use axum::{extract::FromRequestParts, http::request::Parts};
 use doorman_api::Links;
-use doorman_safety::ServerUrl;
+use doorman_safety::ServerId;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use worker::Env;
 
@@ -45,8 +45,8 @@ impl Context {
         format!("{}/server?url={}", self.origin, encoded(server_url))
     }
 
-    pub fn auditable_url(&self, text: &str) -> Result<ServerUrl> {
-        Ok(ServerUrl::parse(text)?.require_public(self.config.allow_loopback())?)
+    pub fn auditable_url(&self, text: &str) -> Result<ServerId> {
+        Ok(ServerId::parse(text)?.require_public(self.config.allow_loopback())?)
     }
 }
 

@@ -1,6 +1,6 @@
 //! What runs every minute.
 
-use crate::{context::Context, error::Result, payment};
+use crate::{context::Context, error::Result, payment, store::Queue};
 
 /// Neither job's failure stops the other.
 pub async fn run(context: &Context) {
@@ -13,5 +13,8 @@ pub async fn run(context: &Context) {
 async fn queue_rechecks(context: &Context) -> Result<()> {
     let most = context.config.number("RECHECKS_PER_MINUTE", 5, 0..=1000)?;
     let hours: i32 = context.config.number("RECHECK_HOURS", 24, 0..=24 * 365)?;
-    context.store.queue_rechecks(most, context.now.plus_seconds(-hours * 3600), context.now).await
+    for queue in [Queue::Static, Queue::Package] {
+        context.store.queue_rechecks(queue, most, context.now.plus_seconds(-hours * 3600), context.now).await?;
+    }
+    Ok(())
 }

@@ -6,7 +6,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use doorman_api::{ErrorBody, ErrorCode, ErrorDetail};
-use doorman_safety::UrlError;
+use doorman_safety::{IdError, UrlError};
 
 pub type Result<T> = std::result::Result<T, ApiError>;
 
@@ -60,6 +60,15 @@ impl From<UrlError> for ApiError {
             UrlError::Loopback | UrlError::Internal => ErrorCode::UrlNotPublic,
         };
         Self::new(code, error.to_string())
+    }
+}
+
+impl From<IdError> for ApiError {
+    fn from(error: IdError) -> Self {
+        match error {
+            IdError::Url(error) => error.into(),
+            IdError::Package(error) => Self::new(ErrorCode::InvalidUrl, error.to_string()),
+        }
     }
 }
 

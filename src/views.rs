@@ -1,7 +1,7 @@
 //! Turns stored rows into replies, adding what depends on the time and on the operator's settings.
 
-use doorman_api::{Audit, AuditRef, AuditResult, LastFailure, Links, Report, ServerGrade, Standing, Status};
-use doorman_safety::ServerUrl;
+use doorman_api::{Audit, AuditRef, AuditResult, LastFailure, Links, Report, ServerGrade, Standing, Status, Summary};
+use doorman_safety::{Package, ServerId};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -13,8 +13,8 @@ use crate::{
 
 pub struct Views<'a> {
     context: &'a Context,
-    fixtures: Vec<ServerUrl>,
-    own: Vec<ServerUrl>,
+    fixtures: Vec<String>,
+    own: Vec<String>,
 }
 
 impl<'a> Views<'a> {
@@ -85,7 +85,7 @@ impl<'a> Views<'a> {
     }
 
     fn standing(&self, url: &str, fresh_at: Micros, marks: Marks) -> Result<Standing> {
-        let is_in = |list: &[ServerUrl]| list.iter().any(|listed| listed.as_str() == url);
+        let is_in = |list: &[String]| list.iter().any(|listed| listed == url);
         Ok(Standing {
             stale: fresh_at.is_stale(self.context.now),
             is_fixture: is_in(&self.fixtures),
@@ -98,6 +98,11 @@ impl<'a> Views<'a> {
     }
 }
 
+/// The release that a grade of this package belongs to.
+pub fn release_of(id: &ServerId, summary: &Summary) -> Option<Package> {
+    id.package()?.at(&summary.package.as_ref()?.version).ok()
+}
+
 /// What a reader should be told beside a grade, in sentences.
 pub fn caveats(standing: &Standing) -> Vec<String> {
     let fixed = [
@@ -107,8 +112,9 @@ pub fn caveats(standing: &Standing) -> Vec<String> {
     ];
     let failure = standing.last_failure.iter().map(|failure| format!("A later audit failed: {}.", failure.reason));
     let change = standing.previous.iter().map(|was| {
+        let version = was.version.as_ref().map(|version| format!("version {version}, ")).unwrap_or_default();
         format!(
-            "Its catalog changed on {}. The grade before was {} {} ({}).",
+            "Its catalog changed on {}. The grade before was {} {} ({version}{}).",
             was.changed_at.strftime("%F"),
             was.grade,
             was.score,

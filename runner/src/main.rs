@@ -1,3 +1,4 @@
+mod packages;
 mod poll;
 
 use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
@@ -11,7 +12,7 @@ use doorman_audit::{
 };
 use doorman_mcp::{Endpoint, Reach, Target, network};
 use doorman_model::ModelOptions;
-use doorman_process::Exit;
+use doorman_process::{Exit, sandbox::Backend};
 use doorman_rules::judge;
 use doorman_safety::address::{Scope, is_secure};
 use tracing::Level;
@@ -36,6 +37,12 @@ struct Arguments {
     /// Let queued URLs lead to this machine. For development only
     #[arg(long)]
     allow_loopback: bool,
+    /// Also take npm and PyPI packages, and run them in a sandbox that has passed a check of itself
+    #[arg(long, conflicts_with = "once")]
+    packages: bool,
+    /// bubblewrap or landlock [default: the first that works]
+    #[arg(long, requires = "packages", hide_possible_values = true)]
+    sandbox: Option<Backend>,
 
     /// Audit one server without the service, and print the result as JSON
     #[arg(long, group = "mode", requires = "server")]
@@ -61,8 +68,13 @@ struct Arguments {
     probes: ModelOptions,
 }
 
+fn main() -> ExitCode {
+    doorman_process::confine::take_over_if_asked();
+    serve()
+}
+
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
+async fn serve() -> ExitCode {
     let exit = run(Arguments::parse()).await.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         Exit::OwnFailure
@@ -107,11 +119,19 @@ async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     if !is_secure(&arguments.api) && Scope::of_url(&arguments.api) == Scope::Public {
         refuse("RUNNER_TOKEN is not sent over plain HTTP to a public address; use https://");
     }
+    let mut sandbox = None;
+    if arguments.packages {
+        let checked = packages::checked_sandbox(arguments.sandbox).await;
+        sandbox = Some(checked.unwrap_or_else(|error| refuse(format!("--packages: {error:#}"))));
+    }
     let stop = doorman_process::stop_requested()?;
     // Libraries' own lines could hold a server's text or a key.
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
     tracing_subscriber::registry().with(fmt::layer().with_target(false).with_writer(std::io::stderr)).with(ours).init();
     tracing::info!("working the queue at {}", doorman_safety::secrets::mask_url(&arguments.api));
+    if let Some(sandbox) = &sandbox {
+        tracing::info!("taking packages: {} passed its check", sandbox.backend.name());
+    }
     let service = Service::new(arguments.api, Some(token))?;
     Poller {
         service,
@@ -119,6 +139,7 @@ async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         allow_loopback: arguments.allow_loopback,
         time_limit,
         model,
+        sandbox,
     }
     .run(async { _ = stop.await })
     .await?;

@@ -4,7 +4,9 @@ use std::{pin::pin, time::Duration};
 
 use doorman_api::{Claim, Depth, ErrorCode, Lease, Outcome, Submission};
 use doorman_audit::{
-    handshake, probes,
+    handshake,
+    package::Trouble,
+    probes,
     probes::Prober,
     service::{Service, ServiceError},
 };
@@ -13,15 +15,18 @@ use doorman_model::{
     Model,
     budget::{BudgetError, Ledger, Permit},
 };
+use doorman_process::sandbox::Sandbox;
 use doorman_rules::{judge, markdown};
-use doorman_safety::{ServerUrl, text::printable};
-use doorman_tape::sha256_hex;
+use doorman_safety::{Package, ServerId, ServerUrl, text::printable};
+use doorman_tape::{Tape, sha256_hex};
 use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::{
-    sync::watch,
+    sync::{Semaphore, watch},
     time::{Instant, sleep, sleep_until},
 };
 use tracing::{info, warn};
+
+use crate::packages::{self, Found};
 
 const SHORTEST_WAIT: Duration = Duration::from_millis(100);
 /// An idle runner then makes about 30,000 requests a day, of the free plan's 100,000.
@@ -37,6 +42,8 @@ pub struct Poller {
     pub time_limit: Duration,
     /// Without a model, only static audits are claimed.
     pub model: Option<(Model, Ledger)>,
+    /// Without a sandbox, no package is claimed.
+    pub sandbox: Option<Sandbox>,
 }
 
 impl Poller {
@@ -44,22 +51,31 @@ impl Poller {
     pub async fn run(&self, stop: impl Future<Output = ()>) -> Result<(), ServiceError> {
         let (give_up, giving_up) = watch::channel(false);
         let mut stop = pin!(stop.fuse());
-        let mut audits = FuturesUnordered::new();
         let (mut wait, mut next_claim) = (SHORTEST_WAIT, Instant::now());
         let mut permit = None;
+        // A package takes far longer than a URL, so one place is kept from them.
+        let package_places = Semaphore::new(if self.sandbox.is_some() { (self.concurrency - 1).max(1) } else { 0 });
+        let mut audits = FuturesUnordered::new();
         let outcome = loop {
             let room = self.concurrency - audits.len();
             tokio::select! {
                 biased;
                 () = &mut stop => break Ok(()),
-                Some(()) = audits.next() => continue,
+                Some(()) = audits.next() => {
+                    // The last claim may have been empty only for want of a place for a package.
+                    if package_places.available_permits() == 1 {
+                        next_claim = next_claim.min(Instant::now() + SHORTEST_WAIT);
+                    }
+                    continue;
+                }
                 () = sleep_until(next_claim), if room > 0 => {}
             }
             // A claim is never dropped half-way unless the runner is stopping, and audits go on while it is made.
             self.keep_reserved(&mut permit);
             // One permit pays for one audit, so with one in hand, one audit is claimed at a time.
             let model = self.model.as_ref().filter(|_| permit.is_some()).map(|(model, _)| model.id.to_string());
-            let mut claiming = pin!(self.service.claim(if model.is_some() { 1 } else { room }, model));
+            let limit = if model.is_some() { 1 } else { room };
+            let mut claiming = pin!(self.service.claim(limit, package_places.available_permits(), model));
             let claimed = loop {
                 tokio::select! {
                     claimed = &mut claiming => break Some(claimed),
@@ -72,7 +88,8 @@ impl Poller {
                 Some(Ok(claims)) => {
                     audits.extend(claims.into_iter().take(room).map(|claim| {
                         let permit = permit.take_if(|_| claim.depth == Depth::Full);
-                        self.work(claim, permit, giving_up.clone())
+                        let place = Package::is_meant_by(&claim.server_url).then(|| package_places.try_acquire());
+                        self.work(claim, permit, giving_up.clone()).map(move |()| drop(place))
                     }));
                     Duration::ZERO
                 }
@@ -137,34 +154,35 @@ impl Poller {
                 Outcome::Graded { report, .. } => {
                     format!("{} {}", report.summary.grade.grade, report.summary.grade.score)
                 }
+                Outcome::Unchanged { version } => format!("still at {version}"),
                 Outcome::Failed { reason, .. } => format!("failed: {reason}"),
             };
             let submission =
                 Submission { audit_id: lease.audit_id.clone(), lease: lease.lease.clone(), evidence_sha256, outcome };
             self.service.submit(&submission).await.map(|()| news)
         };
-        // Only a URL is ever taken from the queue, never a command, and the service is not trusted to have checked it.
-        let url = match ServerUrl::parse(&claim.server_url).and_then(|url| url.require_public(self.allow_loopback)) {
-            Ok(url) => url.into_url(),
-            Err(error) => return Ok(submit(None, failed(error.to_string(), false)).await?),
+        // Only a URL or a package's name is ever taken from the queue, and the service is not trusted to have checked it.
+        let id = ServerId::parse(&claim.server_url).and_then(|id| id.require_public(self.allow_loopback));
+        let (tape, was_probed, is_latest) = match (id, &self.sandbox) {
+            (Err(error), _) => return Ok(submit(None, failed(error.to_string(), false)).await?),
+            (Ok(ServerId::Url(url)), _) => {
+                let (tape, was_probed) = self.collect(claim, url, permit).await?;
+                (tape, was_probed, false)
+            }
+            (Ok(ServerId::Package(_)), None) => anyhow::bail!("this runner takes no packages"),
+            (Ok(ServerId::Package(package)), Some(sandbox)) => {
+                match packages::audit(sandbox, &package, claim.graded_version.as_deref(), self.time_limit).await {
+                    Ok(Found::Audited { tape, is_latest }) => (*tape, false, is_latest),
+                    Ok(Found::Unchanged(version)) => return Ok(submit(None, Outcome::Unchanged { version }).await?),
+                    // What a package manager prints may name the operator's registry and folders, so none is published.
+                    Err(Trouble::Its(failure)) => return Ok(submit(None, failed(failure.reason, false)).await?),
+                    Err(Trouble::Ours(error)) => {
+                        warn!("{}", printable(&format!("{}: {error:#}", claim.audit_id)));
+                        return Ok(submit(None, failed("the runner could not install packages".into(), true)).await?);
+                    }
+                }
+            }
         };
-        let target = Target::Http(Endpoint::anonymous(url, Reach::Public { allow_loopback: self.allow_loopback }));
-        let mut tape = handshake::collect(&target, self.time_limit).await;
-        let mut was_probed = false;
-        if let Some(((model, _), permit)) = self.model.as_ref().zip(permit) {
-            let static_part = tape.clone();
-            let plan = tokio::task::spawn_blocking(move || probes::plan(&static_part, &judge(&static_part))).await?;
-            if let Some(plan) = plan {
-                was_probed = true;
-                Prober::new(model, &permit, &plan, Some(&target), self.time_limit).run(&mut tape).await;
-            }
-            // What the provider says about the operator's account is for the log, and not for a public tape.
-            if let Some(detail) =
-                tape.turns.last_mut().filter(|_| tape.header.model.is_some()).and_then(|end| end.text.take())
-            {
-                warn!("{}", printable(&format!("{}: {detail}", claim.audit_id)));
-            }
-        }
         // Judging a large catalog must not hold up the other audits and their leases.
         let (text, outcome) = tokio::task::spawn_blocking(move || {
             let judged = judge(&tape);
@@ -172,6 +190,7 @@ impl Poller {
                 Ok(report) => Outcome::Graded {
                     recipe_md: markdown::recipe(&tape.header.target, &report, &judged.catalog),
                     report: Box::new(report.abridged()),
+                    is_latest,
                 },
                 // What a server does wrong in the probes lowers its score, so a failure there is ours.
                 Err(failure) => failed(failure.reason, was_probed),
@@ -190,6 +209,26 @@ impl Poller {
             }
             outcome => outcome?,
         })
+    }
+
+    /// The tape, and whether a model ran.
+    async fn collect(&self, claim: &Claim, url: ServerUrl, permit: Option<Permit>) -> anyhow::Result<(Tape, bool)> {
+        let reach = Reach::Public { allow_loopback: self.allow_loopback };
+        let target = Target::Http(Endpoint::anonymous(url.into_url(), reach));
+        let mut tape = handshake::collect(&target, self.time_limit).await;
+        let Some(((model, _), permit)) = self.model.as_ref().zip(permit) else { return Ok((tape, false)) };
+        let static_part = tape.clone();
+        let plan = tokio::task::spawn_blocking(move || probes::plan(&static_part, &judge(&static_part))).await?;
+        if let Some(plan) = &plan {
+            Prober::new(model, &permit, plan, Some(&target), self.time_limit).run(&mut tape).await;
+        }
+        // What the provider says about the operator's account is for the log, and not for a public tape.
+        if let Some(detail) =
+            tape.turns.last_mut().filter(|_| tape.header.model.is_some()).and_then(|end| end.text.take())
+        {
+            warn!("{}", printable(&format!("{}: {detail}", claim.audit_id)));
+        }
+        Ok((tape, plan.is_some()))
     }
 }
 

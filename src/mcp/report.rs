@@ -30,7 +30,7 @@ pub fn markdown(audit: &Audit, note: Option<&str>) -> String {
 fn graded(AuditResult { summary, standing, grade_json, .. }: &AuditResult) -> Vec<String> {
     let grade = &summary.grade;
     let cause = grade.cause().map(|cause| format!(" ({cause})")).unwrap_or_default();
-    let mut lines = vec![format!("**{}**{cause}, {} out of 100 ({})\n", grade.grade, grade.score, summary.basis)];
+    let mut lines = vec![format!("**{}**{cause}, {} out of 100 ({})\n", grade.grade, grade.score, summary.scope())];
     lines.extend(grade.hard_fail.iter().map(|reason| format!("> Hard fail: {reason}.\n")));
     lines.extend(caveats(standing).into_iter().map(|caveat| format!("> {caveat}\n")));
     lines.push(format!("- Powers: {}", Power::describe(summary.powers.as_deref())));

@@ -1,7 +1,7 @@
 //! The `grade` tool.
 
 use doorman_api::{Audit, ErrorCode};
-use doorman_safety::ServerUrl;
+use doorman_safety::ServerId;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -38,7 +38,7 @@ pub fn definition() -> Value {
         "inputSchema": {
             "type": "object",
             "properties": {
-                "url": property("string", "The server's MCP endpoint, such as https://mcp.example.com/mcp, without credentials."),
+                "url": property("string", "The server's MCP endpoint, such as https://mcp.example.com/mcp, without credentials; or its package, such as npm:name, npm:name@1.2.3 or pip:name."),
                 "needed_for": property("string", "What the server is wanted for. It is discarded, and changes no grade."),
                 "audit_id": property("string", "An id from an earlier call, to get that audit and not the current grade."),
                 "refresh": property("boolean", "Queue an audit even if the server has a grade."),
@@ -60,10 +60,10 @@ pub async fn call(context: &Context, params: &Value) -> Value {
 
 async fn grade(context: &Context, params: &Value) -> Result<Value> {
     let arguments: Arguments = extract::json(&params.get("arguments").unwrap_or(&json!({})).to_string())?;
-    let url = ServerUrl::parse(&arguments.url).map_err(|error| ApiError::from(error).at("url"))?;
+    let url = ServerId::parse(&arguments.url).map_err(|error| ApiError::from(error).at("url"))?;
     let offer = params["_meta"].get("x402/payment").map(|payment| Offer::from_json(payment, &arguments));
     if let Some(id) = &arguments.audit_id {
-        let audit = Some(audit(context, id).await?).filter(|audit| audit.audit.server_url == url.as_str());
+        let audit = Some(audit(context, id).await?).filter(|audit| is_of(audit, &url));
         return Ok(described(
             &audit.ok_or_else(|| ApiError::new(ErrorCode::NotFound, "that audit is of another server"))?,
             None,
@@ -75,7 +75,7 @@ async fn grade(context: &Context, params: &Value) -> Result<Value> {
     {
         return Ok(described(&audit(context, &id).await?, None));
     }
-    let wanted = Wanted { url: context.auditable_url(url.as_str())?, static_only: arguments.static_only == Some(true) };
+    let wanted = Wanted::new(context.auditable_url(&arguments.url)?, arguments.static_only == Some(true));
     let order = Order { servers: vec![wanted], owner: "anonymous", resource: format!("mcp://tool/{NAME}"), offer };
     let (mut result, receipt) = match order.place(context).await? {
         Placed::Queued(queued, receipt) => {
@@ -90,14 +90,21 @@ async fn grade(context: &Context, params: &Value) -> Result<Value> {
     Ok(result)
 }
 
+/// An audit of a package's latest version is one of that version too.
+fn is_of(audit: &Audit, wanted: &ServerId) -> bool {
+    let Ok(audited) = ServerId::parse(&audit.audit.server_url) else { return false };
+    let release = audit.result.as_ref().and_then(|result| crate::views::release_of(&audited, &result.summary));
+    audited == *wanted || wanted.package().zip(release).is_some_and(|(wanted, release)| wanted.admits(&release))
+}
+
 /// The audit whose grade is shown, else one that is open, else one that failed lately.
-async fn known_audit(context: &Context, url: &ServerUrl) -> Result<Option<String>> {
+async fn known_audit(context: &Context, url: &ServerId) -> Result<Option<String>> {
     let survey = context.store.survey(&[url]).await?.pop().unwrap_or_default();
     if let Some(id) = survey.audit_id.filter(|_| survey.withdrawn.is_none()).or(survey.open_full).or(survey.open_static)
     {
         return Ok(Some(id));
     }
-    let latest = context.store.latest_audit(url.as_str()).await?;
+    let latest = context.store.latest_audit(url).await?;
     // With no grade shown, the latest audit has failed or been withdrawn.
     let stands = |failure: &Option<String>, at| failure.is_none() || context.now < at;
     Ok(latest

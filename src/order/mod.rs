@@ -6,7 +6,7 @@ use doorman_api::{
     AuditRef, Depth, ErrorCode, Queued,
     x402::{PaymentRequired, Resource, Settlement},
 };
-use doorman_safety::ServerUrl;
+use doorman_safety::ServerId;
 
 use self::plan::{Situation, Sponsor, plan};
 use crate::{
@@ -21,6 +21,7 @@ const QUEUE_WAIT_SECONDS: u32 = 60;
 /// A request is planned again when another overtakes it, which then leaves less to be overtaken in.
 const MOST_PLANS: usize = 3;
 const UNSETTLED: &str = "The payment's outcome is not known yet. Do not pay again: the audit starts once it is.";
+const OF_A_PACKAGE: &str = "A package's audit is static and free. It waits for a runner that takes packages.";
 
 pub struct Order<'a> {
     pub servers: Vec<Wanted>,
@@ -31,8 +32,16 @@ pub struct Order<'a> {
 }
 
 pub struct Wanted {
-    pub url: ServerUrl,
-    pub static_only: bool,
+    id: ServerId,
+    url: String,
+    static_only: bool,
+}
+
+impl Wanted {
+    /// A package runs with no network and made-up keys, so a model could learn nothing from calling it.
+    pub fn new(id: ServerId, static_only: bool) -> Self {
+        Self { url: id.to_string(), static_only: static_only || id.package().is_some(), id }
+    }
 }
 
 pub enum Placed {
@@ -66,7 +75,7 @@ impl Order<'_> {
             }
             let enqueued = match &payment {
                 _ if sponsor != Sponsor::Payer || charged == 0 => {
-                    context.store.enqueue(&entries, self.owner, None, context.config.max_queue()?, context.now).await?
+                    context.store.enqueue(&entries, self.owner, None, context.config.queue_caps()?, context.now).await?
                 }
                 None => return self.ask_for_payment(context, &entries, "payment is required".into(), None),
                 Some(payment) => match payment.charge(context, &entries, charged, self.owner).await? {
@@ -115,7 +124,7 @@ impl Order<'_> {
         let is_first =
             |(index, server): &(usize, &Wanted)| self.servers[..*index].iter().all(|other| other.url != server.url);
         let distinct: Vec<_> = self.servers.iter().enumerate().filter(is_first).map(|(_, server)| server).collect();
-        let surveys = context.store.survey(&distinct.iter().map(|server| &server.url).collect::<Vec<_>>()).await?;
+        let surveys = context.store.survey(&distinct.iter().map(|server| &server.id).collect::<Vec<_>>()).await?;
         let model = context.config.probe_model();
         let (mut entries, mut first_note) = (Vec::new(), None);
         for (server, survey) in distinct.into_iter().zip(surveys) {
@@ -124,7 +133,7 @@ impl Order<'_> {
             let (entry, note) =
                 plan(Situation { url, survey, sponsor, model: model.as_deref(), now: context.now }, random_id()?);
             entries.push(Entry { url, answer: entry.answer, audit: entry.audit });
-            first_note = first_note.or(note);
+            first_note = first_note.or(note).or(server.id.package().map(|_| OF_A_PACKAGE));
         }
         Ok((entries, first_note))
     }

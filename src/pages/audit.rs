@@ -1,7 +1,7 @@
 use askama::Template;
 use doorman_api::{Audit, Finding, PastAudit, Status};
 use doorman_grade::{Layers, Score};
-use doorman_safety::text::printable;
+use doorman_safety::{ServerId, text::printable};
 
 use super::{Page, render};
 use crate::{
@@ -19,6 +19,7 @@ const LISTED_HISTORY: u32 = 20;
 struct AuditPage {
     audit: Audit,
     history: Vec<PastAudit>,
+    history_of: String,
     server_page: String,
     /// The server's grade is now that of another audit.
     is_superseded: bool,
@@ -34,10 +35,12 @@ struct Layer {
 #[worker::send]
 pub async fn audit(context: Context, id: Result<Path<String>>) -> Page {
     let row = context.store.audit(&id?.0).await?.ok_or_else(no_such_audit)?;
-    let history = context.store.history(&row.server_url, Micros::NEVER, LISTED_HISTORY).await?;
+    let whole = ServerId::parse(&row.server_url)?.without_version();
+    let history = context.store.history(&whole, Micros::NEVER, LISTED_HISTORY).await?;
     render(&AuditPage {
         is_superseded: row.report.is_some() && row.fresh_at.is_none(),
         server_page: context.server_page(&row.server_url),
+        history_of: whole.to_string(),
         history: history.into_iter().map(Into::into).collect(),
         audit: Views::new(&context)?.audit(row, true)?,
     })

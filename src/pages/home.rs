@@ -7,7 +7,7 @@ use axum::{
     response::{IntoResponse, Redirect},
 };
 use doorman_grade::{BEHAVIORAL_WEIGHT, GUIDANCE_WEIGHT, HARD_FAIL_CAP, STATIC_WEIGHT};
-use doorman_safety::{ServerUrl, address::is_secure};
+use doorman_safety::{ServerId, ServerUrl, address::is_secure};
 use serde::Deserialize;
 use url::Url;
 
@@ -81,7 +81,7 @@ fn other_service(text: &str) -> Result<Url> {
 /// Where a badge leads.
 #[worker::send]
 pub async fn current_audit(context: Context, query: Result<Query<Parameters>>) -> Page {
-    let url = ServerUrl::parse(&query?.0.url)?;
+    let url = ServerId::parse(&query?.0.url)?;
     Ok(match context.store.server(&url).await? {
         Some(server) => Redirect::to(&format!("/audit/{}", server.audit_id)).into_response(),
         None => (StatusCode::NOT_FOUND, render(&Ungraded { flow: Flow { api: String::new(), url: url.to_string() } })?)
@@ -94,7 +94,7 @@ pub async fn current_audit(context: Context, query: Result<Query<Parameters>>) -
 pub async fn submit(context: Context, body: Body) -> Page {
     let form = extract::text(body, MAX_FORM_BYTES).await?;
     let url = url::form_urlencoded::parse(form.as_bytes()).find(|(name, _)| name == "url").unwrap_or_default().1;
-    let wanted = Wanted { url: context.auditable_url(&url)?, static_only: payment::is_on(&context.config)? };
+    let wanted = Wanted::new(context.auditable_url(&url)?, payment::is_on(&context.config)?);
     let order = Order { servers: vec![wanted], owner: "anonymous", resource: String::new(), offer: None };
     match order.place(&context).await? {
         Placed::Queued(queued, _) if !queued.audits.is_empty() => {

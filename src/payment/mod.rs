@@ -117,7 +117,7 @@ impl Payment {
             retry_at: now.plus_seconds(facilitator.timeout_seconds + 1),
         };
         let audits =
-            match context.store.enqueue(entries, owner, Some(&record), context.config.max_queue()?, now).await? {
+            match context.store.enqueue(entries, owner, Some(&record), context.config.queue_caps()?, now).await? {
                 Enqueued::Done(audits) => audits,
                 not_recorded => return Ok(Charge::NotRecorded(not_recorded)),
             };

@@ -1,6 +1,6 @@
 use axum::Json;
 use doorman_api::{Audit, ErrorBody, ErrorCode};
-use doorman_safety::ServerUrl;
+use doorman_safety::ServerId;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -14,7 +14,7 @@ use crate::{
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Lookup {
-    /// The server's URL, in any spelling.
+    /// The server's URL in any spelling, or its package: `npm:NAME[@VERSION]`, `pip:NAME[==VERSION]` or a package URL.
     #[param(example = "https://mcp.example.com/mcp")]
     pub server: String,
 }
@@ -43,10 +43,10 @@ pub async fn get_grade(
     Query(lookup): Query<Lookup>,
     Query(detail): Query<Detail>,
 ) -> Result<Json<Audit>> {
-    let url = ServerUrl::parse(&lookup.server)?;
+    let url = ServerId::parse(&lookup.server)?;
     let Some(row) = context.store.shown_audit(&url).await? else {
         // Told only to queue an audit, an agent would pay for the same failure again and again.
-        let advice = match context.store.latest_audit(url.as_str()).await?.and_then(|latest| latest.failure) {
+        let advice = match context.store.latest_audit(&url).await?.and_then(|latest| latest.failure) {
             Some(failure) => format!("its last audit failed: {failure}"),
             None => "POST /grade queues an audit".into(),
         };

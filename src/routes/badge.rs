@@ -1,7 +1,7 @@
 use askama::Template;
 use axum::{http::header, response::IntoResponse};
 use doorman_api::{ErrorBody, ErrorCode};
-use doorman_safety::ServerUrl;
+use doorman_safety::ServerId;
 
 use super::audits::Lookup;
 use crate::{
@@ -22,15 +22,15 @@ use crate::{
     ))]
 #[worker::send]
 pub async fn get_badge(context: Context, Query(lookup): Query<Lookup>) -> Result<impl IntoResponse> {
-    let url = ServerUrl::parse(&lookup.server)?;
-    let svg = match badge::recall(url.as_str(), &context) {
+    let id = ServerId::parse(&lookup.server)?;
+    let url = id.to_string();
+    let svg = match badge::recall(&url, &context) {
         Some(svg) => svg,
         None => {
-            let row = context.store.server(&url).await?.filter(|row| row.withdrawn.is_none());
+            let row = context.store.server(&id).await?.filter(|row| row.withdrawn.is_none());
             let server = row.map(|row| Views::new(&context)?.server(row)).transpose()?;
-            let svg =
-                Badge::of(server.as_ref(), context.server_page(url.as_str())).render().map_err(ApiError::internal)?;
-            badge::remember(url.as_str(), &context, svg.clone());
+            let svg = Badge::of(server.as_ref(), context.server_page(&url)).render().map_err(ApiError::internal)?;
+            badge::remember(&url, &context, svg.clone());
             svg
         }
     };

@@ -8,9 +8,10 @@ use axum::{
 };
 use doorman_api::{
     Claim, Claims, Depth, ErrorBody, ErrorCode, Lease, MAX_ATTEMPTS, MAX_CHUNK_BYTES, MAX_CHUNKS, MAX_RESULT_BYTES,
-    Outcome, Status, Submission,
+    Outcome, Status, Submission, Summary,
 };
 use doorman_grade::RUBRIC;
+use doorman_safety::ServerId;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -20,7 +21,8 @@ use crate::{
     error::{ApiError, Result, no_such_audit},
     evidence::{RunningHash, check_report},
     extract::{self, Query, Runner},
-    store::random_id,
+    store::{Progress, Queue, Requester, random_id},
+    views::release_of,
 };
 
 const MAX_CLAIMS: u32 = 64;
@@ -40,6 +42,8 @@ pub struct Capacity {
     model: Option<String>,
     /// The runner's rubric. One whose results would be refused gets no audits.
     rubric: Option<String>,
+    /// How many of them may be packages: none by default.
+    packages: Option<u32>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -64,29 +68,42 @@ pub async fn claim_audits(Runner(context): Runner, Query(capacity): Query<Capaci
     let limit = capacity.limit.unwrap_or(1).min(MAX_CLAIMS);
     let mut audits = Vec::new();
     if capacity.model.is_some() && capacity.model == context.config.probe_model() {
-        audits = claim(&context, Depth::Full, limit).await?;
+        audits = claim(&context, Queue::Full, limit).await?;
     }
-    audits.extend(claim(&context, Depth::Static, limit - audits.len() as u32).await?);
+    let packages = capacity.packages.unwrap_or(0).min(limit - audits.len() as u32);
+    audits.extend(claim(&context, Queue::Package, packages).await?);
+    audits.extend(claim(&context, Queue::Static, limit - audits.len() as u32).await?);
     Ok(([(header::CACHE_CONTROL, "no-store")], Json(Claims { audits })))
 }
 
 /// An audit that has used up its attempts is ended instead of being handed out.
-async fn claim(context: &Context, depth: Depth, limit: u32) -> Result<Vec<Claim>> {
+async fn claim(context: &Context, queue: Queue, limit: u32) -> Result<Vec<Claim>> {
     let (lease, lease_seconds) = (random_id()?, context.config.lease_seconds()?);
     let claimed =
-        context.store.claim(depth, limit, &lease, context.now, context.now.plus_seconds(lease_seconds)).await?;
+        context.store.claim(queue, limit, &lease, context.now, context.now.plus_seconds(lease_seconds)).await?;
     let (fresh, exhausted): (Vec<_>, Vec<_>) = claimed.into_iter().partition(|audit| audit.attempts <= MAX_ATTEMPTS);
     for audit in exhausted.into_iter().take(MAX_ABANDONED) {
         let progress = context.store.progress(&audit.id).await?.ok_or_else(no_such_audit)?;
         let outcome = Outcome::Failed { reason: ABANDONED.into(), our_fault: true };
         ending::end(context, &Lease { audit_id: audit.id, lease: lease.clone() }, &progress, &outcome, None).await?;
     }
-    let claims = fresh.into_iter().map(|audit| Claim {
+    let mut graded_versions = vec![None; fresh.len()];
+    if queue == Queue::Package && fresh.iter().any(|audit| audit.requester == Requester::Recheck) {
+        let ids =
+            fresh.iter().map(|audit| ServerId::parse(&audit.server_url)).collect::<std::result::Result<Vec<_>, _>>()?;
+        let surveys = context.store.survey(&ids.iter().collect::<Vec<_>>()).await?;
+        graded_versions = surveys
+            .into_iter()
+            .map(|survey| survey.version.filter(|_| survey.rubric.as_deref() == Some(RUBRIC)))
+            .collect();
+    }
+    let claims = fresh.into_iter().zip(graded_versions).map(|(audit, version)| Claim {
         audit_id: audit.id,
         server_url: audit.server_url,
-        depth,
+        depth: if queue == Queue::Full { Depth::Full } else { Depth::Static },
         lease: lease.clone(),
         lease_seconds,
+        graded_version: version.filter(|_| audit.requester == Requester::Recheck),
     });
     Ok(claims.collect())
 }
@@ -173,12 +190,12 @@ pub async fn post_result(Runner(context): Runner, body: Body) -> Result<StatusCo
         Outcome::Graded { report, .. } => {
             evidence_sha256 == uploaded && uploaded.as_ref() == Some(&report.summary.evidence_sha256)
         }
-        Outcome::Failed { .. } => evidence_sha256.is_none() || evidence_sha256 == uploaded,
+        Outcome::Failed { .. } | Outcome::Unchanged { .. } => evidence_sha256.is_none() || evidence_sha256 == uploaded,
     };
     if !hash_is_right {
         return Err(ApiError::new(ErrorCode::EvidenceMismatch, "evidence_sha256 is not the hash of the uploaded tape"));
     }
-    check_outcome(&outcome, progress.depth, context.config.probe_model().as_deref())
+    check_outcome(&outcome, &progress, context.config.probe_model().as_deref())
         .map_err(|reason| ApiError::new(ErrorCode::ResultRejected, reason))?;
 
     if ending::end(&context, &lease, &progress, &outcome, evidence_sha256.as_deref()).await? {
@@ -188,16 +205,28 @@ pub async fn post_result(Runner(context): Runner, body: Body) -> Result<StatusCo
     done_if_held(context.store.progress(&lease.audit_id).await?.is_some_and(|now| now.lease == Some(lease.lease)))
 }
 
-fn check_outcome(outcome: &Outcome, depth: Depth, probe_model: Option<&str>) -> std::result::Result<(), String> {
+fn check_outcome(outcome: &Outcome, progress: &Progress, probe_model: Option<&str>) -> std::result::Result<(), String> {
     match outcome {
         Outcome::Failed { reason, .. } if reason.len() > MAX_REASON_BYTES => {
             Err(format!("the reason is over {MAX_REASON_BYTES} bytes"))
         }
-        Outcome::Failed { .. } => Ok(()),
+        Outcome::Failed { .. } | Outcome::Unchanged { .. } => Ok(()),
+        Outcome::Graded { report, .. } if !is_of_what_was_asked(&report.summary, &progress.server_url) => {
+            Err("a package's grade names the version that was asked for, and no other grade names one".into())
+        }
         Outcome::Graded { report, .. } => match serde_json::to_vec(&report.summary) {
-            Ok(summary) if summary.len() <= MAX_SUMMARY_BYTES => check_report(report, depth, probe_model),
+            Ok(summary) if summary.len() <= MAX_SUMMARY_BYTES => check_report(report, progress.depth, probe_model),
             _ => Err(format!("the summary is over {MAX_SUMMARY_BYTES} bytes")),
         },
+    }
+}
+
+fn is_of_what_was_asked(summary: &Summary, server_url: &str) -> bool {
+    match ServerId::parse(server_url) {
+        Ok(ref id @ ServerId::Package(ref wanted)) => {
+            release_of(id, summary).is_some_and(|release| release.pinned().is_some() && wanted.admits(&release))
+        }
+        _ => summary.package.is_none(),
     }
 }
 

@@ -24,11 +24,14 @@ pub struct Page {
     /// How many rows: 50 unless this is a positive number, and at most 200.
     #[param(value_type = Option<u32>)]
     limit: Option<String>,
+    /// Also give a row for each graded version of a package, under a package URL with that version.
+    #[serde(default)]
+    versions: bool,
 }
 
 /// List graded servers, oldest grade first
 ///
-/// Each server has one row, which moves to the end when it is graded again. Following `next_since` never skips or
+/// Each server or package has one row, which moves to the end when it is graded again. Following `next_since` never skips or
 /// repeats a grade. A row with `catalog_changed` gives the grade from before the change as `previous`.
 #[utoipa::path(get, path = "/feed", tag = "grades", params(Page),
     responses(
@@ -43,7 +46,7 @@ pub async fn get_feed(context: Context, Query(page): Query<Page>) -> Result<impl
     let limit = asked.map_or(DEFAULT_LIMIT, |limit| limit.min(MAX_LIMIT.into()) as u32);
 
     context.limit(Rate::BulkReads).await?;
-    let mut rows = context.store.published_after(since.unwrap_or(Micros(0)), limit + 1).await?;
+    let mut rows = context.store.published_after(since.unwrap_or(Micros(0)), limit + 1, page.versions).await?;
     let has_more = rows.len() > limit as usize;
     rows.truncate(limit as usize);
     let next_since = rows.last().map(|row| row.published_at).or(since).map(|time| time.to_string());

@@ -1,6 +1,6 @@
 use axum::Json;
 use doorman_api::{ErrorBody, History};
-use doorman_safety::ServerUrl;
+use doorman_safety::ServerId;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -37,9 +37,9 @@ pub async fn get_history(
     Query(lookup): Query<Lookup>,
     Query(page): Query<Page>,
 ) -> Result<Json<History>> {
-    let (url, before) = (ServerUrl::parse(&lookup.server)?, cursor("before", page.before)?);
+    let (url, before) = (ServerId::parse(&lookup.server)?, cursor("before", page.before)?);
     context.limit(Rate::BulkReads).await?;
-    let rows = context.store.history(url.as_str(), before.unwrap_or(Micros::NEVER), PAGE).await?;
+    let rows = context.store.history(&url, before.unwrap_or(Micros::NEVER), PAGE).await?;
     let next_before = rows.get(PAGE as usize - 1).map(|row| row.finished_at.to_string());
     Ok(Json(History { audits: rows.into_iter().map(Into::into).collect(), next_before }))
 }

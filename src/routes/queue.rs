@@ -20,7 +20,7 @@ const MAX_BODY_BYTES: usize = 256 * 1024;
 const MAX_SERVERS: usize = 100;
 const MAX_OWNER_BYTES: usize = 128;
 
-/// Start an audit of an MCP server
+/// Start an audit of an MCP server, at a URL or in an npm or PyPI package
 ///
 /// Use it when `get_grade` finds no grade, or a stale one. It answers at once with `audits[0].audit_id`, never with a
 /// provisional grade; ask `get_audit` every few seconds for the result. A server that is already queued gets the same
@@ -51,7 +51,7 @@ pub async fn request_audit(context: Context, headers: HeaderMap, body: Body) -> 
     let wanted = |(index, request): (usize, &GradeRequest)| {
         let place = if is_list { format!("[{index}].url") } else { "url".into() };
         let url = context.auditable_url(&request.url).map_err(|error| error.at(place))?;
-        Ok(Wanted { url, static_only: request.static_only })
+        Ok(Wanted::new(url, request.static_only))
     };
     let order = Order {
         servers: requests.iter().enumerate().map(wanted).collect::<Result<_>>()?,

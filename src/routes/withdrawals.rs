@@ -1,11 +1,12 @@
 use axum::{body::Body, http::StatusCode};
 use doorman_api::{ErrorBody, ErrorCode, Withdraw};
-use doorman_safety::ServerUrl;
+use doorman_safety::ServerId;
 
 use super::audits::Lookup;
 use crate::{
     badge,
     context::Context,
+    ending,
     error::{ApiError, Result},
     extract::{self, Operator, Query},
 };
@@ -35,10 +36,13 @@ pub async fn reinstate_grade(Operator(context): Operator, Query(lookup): Query<L
 }
 
 async fn set(context: &Context, url: &str, reason: Option<&str>) -> Result<StatusCode> {
-    let url = ServerUrl::parse(url)?;
-    if !context.store.set_withdrawn(&url, reason, context.now).await? {
+    let ids = ending::rows_of_grade(context, ServerId::parse(url)?).await?;
+    if ids.is_empty() {
         return Err(ApiError::new(ErrorCode::NotGraded, "this server has no grade"));
     }
-    badge::forget(url.as_str());
+    context.store.set_withdrawn(&ids, reason, context.now).await?;
+    for id in ids {
+        badge::forget(&id.to_string());
+    }
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,7 +1,7 @@
 //! Reading one audit.
 
 use doorman_api::{Depth, Status};
-use doorman_safety::ServerUrl;
+use doorman_safety::ServerId;
 use serde::Deserialize;
 
 use super::{Marks, Micros, Requester, Store};
@@ -69,10 +69,10 @@ impl Store {
     }
 
     /// The audit whose grade is shown for the server, or was until it was withdrawn.
-    pub async fn shown_audit(&self, url: &ServerUrl) -> Result<Option<AuditRow>> {
-        let columns = COLUMNS.replace("source.", "audits.");
+    pub async fn shown_audit(&self, url: &ServerId) -> Result<Option<AuditRow>> {
+        let columns = COLUMNS.replace("audits.server_url", "url AS server_url").replace("source.", "audits.");
         let sql = format!("SELECT {columns} FROM servers JOIN audits ON audits.id = audit_id WHERE url = ?1");
-        self.row(&sql, &[url.as_str().into()]).await
+        self.row(&sql, &[url.to_string().into()]).await
     }
 
     pub async fn progress(&self, id: &str) -> Result<Option<Progress>> {

@@ -2,9 +2,10 @@
 
 use doorman_api::PastAudit;
 use doorman_grade::{Band, Score};
+use doorman_safety::{Package, ServerId};
 use serde::Deserialize;
 
-use super::{Micros, Store};
+use super::{Micros, Store, nullable};
 use crate::error::Result;
 
 #[derive(Deserialize)]
@@ -17,6 +18,7 @@ pub struct PastRow {
     score: Option<Score>,
     basis: Option<String>,
     fingerprint: Option<String>,
+    version: Option<String>,
     withdrawn: Option<String>,
 }
 
@@ -30,6 +32,7 @@ impl From<PastRow> for PastAudit {
             score: row.score.filter(|_| stands),
             basis: row.basis,
             fingerprint: row.fingerprint,
+            version: row.version,
             failure: row.failure,
             withdrawn: row.withdrawn,
         }
@@ -37,13 +40,22 @@ impl From<PastRow> for PastAudit {
 }
 
 impl Store {
-    /// The newest first.
-    pub async fn history(&self, url: &str, before: Micros, limit: u32) -> Result<Vec<PastRow>> {
-        let sql = "SELECT * FROM history WHERE server_url = ?1 AND finished_at < ?2 ORDER BY finished_at DESC LIMIT ?3";
-        self.rows(sql, &[url.into(), before.into(), limit.into()]).await
+    /// The newest first. A package without a version has those of all its versions.
+    pub async fn history(&self, id: &ServerId, before: Micros, limit: u32) -> Result<Vec<PastRow>> {
+        self.past(id, "true", before, limit).await
     }
 
-    pub async fn latest_audit(&self, url: &str) -> Result<Option<PastRow>> {
-        Ok(self.history(url, Micros::NEVER, 1).await?.pop())
+    /// That somebody asked for a version which fails says nothing of the package.
+    pub async fn latest_audit(&self, id: &ServerId) -> Result<Option<PastRow>> {
+        Ok(self.past(id, "version IS ?4 OR failure IS NULL", Micros::NEVER, 1).await?.pop())
+    }
+
+    async fn past(&self, id: &ServerId, condition: &str, before: Micros, limit: u32) -> Result<Vec<PastRow>> {
+        let sql = format!(
+            "SELECT * FROM history WHERE server_url = ?1 AND finished_at < ?2 AND (?4 IS NULL OR version = ?4)
+             AND ({condition}) ORDER BY finished_at DESC LIMIT ?3"
+        );
+        let version = nullable(id.package().and_then(Package::version));
+        self.rows(&sql, &[id.without_version().to_string().into(), before.into(), limit.into(), version]).await
     }
 }

@@ -1,10 +1,10 @@
 //! Claiming audits, and holding them.
 
-use doorman_api::{Depth, Lease};
+use doorman_api::Lease;
 use serde::{Deserialize, de::IgnoredAny};
 use wasm_bindgen::JsValue;
 
-use super::{Micros, Requester, Store, variant};
+use super::{Micros, Queue, Requester, Store, variant};
 use crate::error::Result;
 
 #[derive(Deserialize)]
@@ -12,6 +12,7 @@ pub struct Claimed {
     rowid: f64,
     pub id: String,
     pub server_url: String,
+    pub requester: Requester,
     pub attempts: u32,
 }
 
@@ -19,22 +20,25 @@ impl Store {
     /// Leases up to `limit` of the audits that have waited longest, those with an expired lease included.
     pub async fn claim(
         &self,
-        depth: Depth,
+        queue: Queue,
         limit: u32,
         lease: &str,
         now: Micros,
         until: Micros,
     ) -> Result<Vec<Claimed>> {
+        if limit == 0 {
+            return Ok(Vec::new());
+        }
         let take = "UPDATE audits SET status = 'running', attempts = attempts + 1, lease = ?4, claimable_at = ?5";
-        let is_claimable = "depth = ?1 AND status IN ('queued', 'running') AND claimable_at <= ?2";
+        let is_claimable = "queue = ?1 AND status IN ('queued', 'running') AND claimable_at <= ?2";
         let oldest =
             format!("FROM audits INDEXED BY audits_claimable WHERE {is_claimable} ORDER BY claimable_at LIMIT ?3");
-        let values = |third: JsValue| [variant(depth), now.into(), third, lease.into(), until.into()];
+        let values = |third: JsValue| [variant(queue), now.into(), third, lease.into(), until.into()];
 
         // D1 bills one UPDATE ... RETURNING at seven rows for each. Reading, then updating by key, costs two.
         let seen: Vec<Claimed> = self
             .rows(
-                &format!("SELECT rowid, id, server_url, attempts + 1 AS attempts {oldest}"),
+                &format!("SELECT rowid, id, server_url, requester, attempts + 1 AS attempts {oldest}"),
                 &values(limit.into())[..3],
             )
             .await?;
@@ -55,8 +59,9 @@ impl Store {
         }
         if lost > 0 {
             // Another runner came between the two, and cannot come between the halves of one statement.
-            let sql =
-                format!("{take} WHERE rowid IN (SELECT rowid {oldest}) RETURNING rowid, id, server_url, attempts");
+            let sql = format!(
+                "{take} WHERE rowid IN (SELECT rowid {oldest}) RETURNING rowid, id, server_url, requester, attempts"
+            );
             claimed.extend(self.rows(&sql, &values(lost.into())).await?);
         }
         Ok(claimed)
@@ -82,7 +87,7 @@ impl Store {
     pub async fn defer(&self, lease: &Lease, requester: Requester, until: Micros) -> Result<()> {
         self.release(lease).await?;
         let sql = "UPDATE audits INDEXED BY audits_claimable SET claimable_at = ?2
-                   WHERE depth = 'static' AND status IN ('queued', 'running') AND claimable_at < ?2
+                   WHERE queue IN ('static', 'package') AND status IN ('queued', 'running') AND claimable_at < ?2
                    AND status = 'queued' AND requester = ?1";
         self.rows::<IgnoredAny>(sql, &[variant(requester), until.into()]).await.map(drop)
     }

@@ -16,9 +16,9 @@ mod time;
 mod withdrawals;
 
 pub use audits::{AuditRow, Progress};
-pub use orders::{AuditState, Enqueued, Entry, NewAudit, Survey};
+pub use orders::{AuditState, Enqueued, Entry, NewAudit, QueueCaps, Survey};
 pub use payments::{NewPayment, PaymentKey, PaymentRow, PaymentState};
-pub use results::Ending;
+pub use results::{Ending, Shown};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use servers::{Marks, ServerRow};
 pub use time::Micros;
@@ -40,6 +40,15 @@ pub enum Requester {
     Gateway,
     Payer,
     Recheck,
+}
+
+/// What kind of runner an audit waits for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Queue {
+    Static,
+    Full,
+    Package,
 }
 
 impl Requester {

@@ -1,7 +1,7 @@
 //! Queueing the audits of one request: all of them, or none.
 
 use doorman_api::{Depth, Status};
-use doorman_safety::ServerUrl;
+use doorman_safety::ServerId;
 use serde::{Deserialize, Serialize};
 
 use super::{Micros, NewPayment, Requester, Store, nullable, to_json};
@@ -26,6 +26,14 @@ pub struct Survey {
     pub model: Option<String>,
     pub rubric: Option<String>,
     pub hard_fail: Option<String>,
+    pub version: Option<String>,
+}
+
+/// How many audits may wait in each queue.
+#[derive(Clone, Copy)]
+pub struct QueueCaps {
+    pub urls: u32,
+    pub packages: u32,
 }
 
 /// What to do for one server in a request.
@@ -66,18 +74,19 @@ pub enum Enqueued {
 
 impl Store {
     /// One for each URL, in order.
-    pub async fn survey(&self, urls: &[&ServerUrl]) -> Result<Vec<Survey>> {
+    pub async fn survey(&self, urls: &[&ServerId]) -> Result<Vec<Survey>> {
         let open = "SELECT id FROM audits INDEXED BY audits_open
                     WHERE server_url = wanted.value AND finished_at IS NULL AND depth";
         let sql = format!(
             "SELECT ({open} = 'static') AS open_static, ({open} = 'full') AS open_full,
                (SELECT server_url FROM owed_audits WHERE server_url = wanted.value) AS owed, audit_id, fresh_at, withdrawn,
-               summary ->> 'model' AS model, summary ->> 'rubric' AS rubric, summary ->> 'hard_fail' AS hard_fail
+               summary ->> 'model' AS model, summary ->> 'rubric' AS rubric, summary ->> 'hard_fail' AS hard_fail,
+               summary ->> '$.package.version' AS version
              FROM json_each(?1) AS wanted LEFT JOIN servers ON url = wanted.value
              ORDER BY wanted.key"
         );
         // One JSON parameter, because a statement may bind only 100.
-        self.rows(&sql, &[to_json(&urls.iter().map(|url| url.as_str()).collect::<Vec<_>>())?]).await
+        self.rows(&sql, &[to_json(&urls.iter().map(|url| url.to_string()).collect::<Vec<_>>())?]).await
     }
 
     /// With a payment, the audits that it buys are held until it is settled.
@@ -86,7 +95,7 @@ impl Store {
         entries: &[Entry<'_>],
         owner: &str,
         payment: Option<&NewPayment<'_>>,
-        max_queue: u32,
+        caps: QueueCaps,
         now: Micros,
     ) -> Result<Enqueued> {
         let entries = to_json(&entries)?;
@@ -127,9 +136,10 @@ impl Store {
             statements.extend(self.record_payment(payment, ANSWERS, entries.clone(), now)?);
         }
         statements.push(self.statement(
-            "UPDATE queue_sizes SET room = ?2 - open WHERE depth IN (
-               SELECT value ->> '$.audit.depth' FROM json_each(?1) WHERE value ->> '$.audit.is_new')",
-            &[entries.clone(), max_queue.into()],
+            "UPDATE queue_sizes SET room = iif(depth = 'package', ?3, ?2) - open WHERE depth IN (
+               SELECT iif(value ->> 'url' GLOB 'pkg:*', 'package', value ->> '$.audit.depth')
+               FROM json_each(?1) WHERE value ->> '$.audit.is_new')",
+            &[entries.clone(), caps.urls.into(), caps.packages.into()],
         )?);
         statements.push(self.statement(&states_sql(ANSWERS), &[entries])?);
         // D1 tells constraints apart only by its message.

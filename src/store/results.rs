@@ -11,6 +11,9 @@ use crate::error::Result;
 const HELD: &str = "audits.id = ?1 AND audits.lease = ?2 AND audits.status = 'running'";
 /// The time `?3`, unless that would not be later than every other row's.
 pub(super) const NEXT_IN_FEED: &str = "max(?3, coalesce((SELECT max(published_at) FROM servers), 0) + 1)";
+/// A recheck runs no model, so it does not renew a full grade.
+const CONFIRMED: &str = "confirmed_at = ?3, fresh_at = iif(summary ->> 'model' IS NULL, ?3, fresh_at)";
+const NO_FAILURE: &str = "failed_audit_id = NULL, failure = NULL";
 
 pub struct Ending<'a> {
     pub lease: &'a Lease,
@@ -20,11 +23,19 @@ pub struct Ending<'a> {
     pub observation: &'a str,
     /// The earlier audit that found the same. Nothing of this one is then kept.
     pub same_as: Option<&'a str>,
+    /// The rows of `servers` that it bears on.
+    pub rows: &'a [Shown],
     /// The audit was bought, and it is our fault that it failed.
     pub is_owed: bool,
     /// A failure is shown beside the server's last grade.
     pub marks_server: bool,
     pub now: Micros,
+}
+
+pub struct Shown {
+    pub url: String,
+    /// The row is a package's, and the audit is of another version than its latest. It fills only an empty place.
+    pub yields: bool,
 }
 
 impl Store {
@@ -34,32 +45,43 @@ impl Store {
         let guarded = |sql: String, values: &[JsValue]| {
             self.statement(&sql, &[&[(&lease.audit_id).into(), (&lease.lease).into()], values].concat())
         };
-        let on_server = |change: &str| {
-            format!(
-                "UPDATE servers SET checked_at = ?3, {change} WHERE url = (SELECT server_url FROM audits WHERE {HELD})"
-            )
-        };
         let mut statements = Vec::new();
-        let (mut failure, mut recipe, mut report_json) = (JsValue::NULL, JsValue::NULL, JsValue::NULL);
-        match outcome {
-            Outcome::Graded { .. } if same_as.is_some() => {
-                // A recheck runs no model, so it does not renew a full grade.
-                let confirm = "confirmed_at = ?3, fresh_at = iif(summary ->> 'model' IS NULL, ?3, fresh_at)";
-                statements.push(guarded(on_server(confirm), &[now.into()])?);
-            }
-            Outcome::Graded { report, recipe_md } => {
-                (recipe, report_json) = (recipe_md.into(), to_json(report)?);
-                statements
-                    .push(guarded(publish_sql(), &[now.into(), to_json(&report.summary)?, now.to_string().into()])?);
-                statements.push(guarded(on_server("failed_audit_id = NULL, failure = NULL"), &[now.into()])?);
-            }
-            Outcome::Failed { reason, .. } if !ending.marks_server => failure = reason.into(),
-            Outcome::Failed { reason, .. } => {
-                failure = reason.into();
-                statements
-                    .push(guarded(on_server("failed_audit_id = ?1, failure = ?4"), &[now.into(), reason.into()])?);
+        for Shown { url, yields } in ending.rows {
+            let on_server = |change: &str, more: &[JsValue]| {
+                let sql = format!(
+                    "UPDATE servers SET checked_at = ?3, {change} WHERE url = ?4 AND EXISTS (SELECT 1 FROM audits WHERE {HELD})"
+                );
+                guarded(sql, &[&[now.into(), url.into()], more].concat())
+            };
+            match outcome {
+                Outcome::Failed { reason, .. } if ending.marks_server => {
+                    statements.push(on_server("failed_audit_id = ?1, failure = ?5", &[reason.into()])?);
+                }
+                Outcome::Failed { .. } => {}
+                Outcome::Graded { report, .. } if same_as.is_none() => {
+                    let values = [
+                        now.into(),
+                        to_json(&report.summary)?,
+                        now.to_string().into(),
+                        url.into(),
+                        u32::from(*yields).into(),
+                    ];
+                    statements.push(guarded(publish_sql(), &values)?);
+                    if !yields {
+                        statements.push(on_server(NO_FAILURE, &[])?);
+                    }
+                }
+                Outcome::Graded { .. } => statements.push(on_server(CONFIRMED, &[])?),
+                Outcome::Unchanged { .. } => statements.push(on_server(&format!("{CONFIRMED}, {NO_FAILURE}"), &[])?),
             }
         }
+        let (failure, recipe, report_json) = match outcome {
+            Outcome::Failed { reason, .. } => (reason.into(), JsValue::NULL, JsValue::NULL),
+            Outcome::Graded { report, recipe_md, .. } if same_as.is_none() => {
+                (JsValue::NULL, recipe_md.into(), to_json(report)?)
+            }
+            _ => (JsValue::NULL, JsValue::NULL, JsValue::NULL),
+        };
         if ending.is_owed {
             let sql = format!("INSERT OR IGNORE INTO owed_audits SELECT server_url FROM audits WHERE {HELD}");
             statements.push(guarded(sql, &[])?);
@@ -99,17 +121,19 @@ impl Store {
 fn publish_sql() -> String {
     format!(
         "INSERT INTO servers (url, audit_id, published_at, fresh_at, summary)
-         SELECT server_url, id, {NEXT_IN_FEED}, ?3, ?4 FROM audits WHERE {HELD}
+         SELECT ?6, id, {NEXT_IN_FEED}, ?3, ?4 FROM audits WHERE {HELD}
          ON CONFLICT (url) DO UPDATE SET audit_id = ?1, published_at = excluded.published_at, fresh_at = ?3,
            summary = ?4, confirmed_at = NULL, withdrawn = NULL,
            previous = CASE
              WHEN withdrawn IS NOT NULL THEN NULL
              WHEN ?4 ->> 'fingerprint' = summary ->> 'fingerprint' THEN previous
              ELSE json_object('audit_id', audit_id, 'grade', summary ->> 'grade', 'score', summary -> 'score',
-               'basis', summary ->> 'basis', 'fingerprint', summary ->> 'fingerprint', 'changed_at', ?5) END
-         WHERE ?4 ->> 'fingerprint' != summary ->> 'fingerprint' OR iif(withdrawn IS NULL,
+               'basis', summary ->> 'basis', 'fingerprint', summary ->> 'fingerprint', 'changed_at', ?5,
+               'version', summary ->> '$.package.version') END
+         WHERE iif(?4 ->> '$.package.version' IS NOT summary ->> '$.package.version', NOT ?7,
+           ?4 ->> 'fingerprint' != summary ->> 'fingerprint' OR iif(withdrawn IS NULL,
            ?4 ->> 'model' IS NOT NULL OR summary ->> 'model' IS NULL
              OR ?4 ->> 'hard_fail' IS NOT NULL OR summary ->> 'hard_fail' IS NOT NULL,
-           ?4 ->> 'score' != summary ->> 'score' OR ?4 ->> 'rubric' != summary ->> 'rubric')"
+           ?4 ->> 'score' != summary ->> 'score' OR ?4 ->> 'rubric' != summary ->> 'rubric'))"
     )
 }

@@ -1,6 +1,6 @@
 //! Reading the grades that are shown.
 
-use doorman_safety::ServerUrl;
+use doorman_safety::ServerId;
 use serde::Deserialize;
 use wasm_bindgen::JsValue;
 
@@ -45,14 +45,15 @@ impl ServerRow {
 
 impl Store {
     /// The row may be of a withdrawn grade.
-    pub async fn server(&self, url: &ServerUrl) -> Result<Option<ServerRow>> {
-        Ok(self.servers("FROM servers WHERE url = ?1", &[url.as_str().into()]).await?.pop())
+    pub async fn server(&self, url: &ServerId) -> Result<Option<ServerRow>> {
+        Ok(self.servers("FROM servers WHERE url = ?1", &[url.to_string().into()]).await?.pop())
     }
 
     /// Withdrawals included.
-    pub async fn published_after(&self, since: Micros, limit: u32) -> Result<Vec<ServerRow>> {
-        let sql = "FROM servers WHERE published_at > ?1 ORDER BY published_at LIMIT ?2";
-        self.servers(sql, &[since.into(), limit.into()]).await
+    pub async fn published_after(&self, since: Micros, limit: u32, with_versions: bool) -> Result<Vec<ServerRow>> {
+        let sql =
+            "FROM servers WHERE published_at > ?1 AND (?3 OR recheck_queue IS NOT NULL) ORDER BY published_at LIMIT ?2";
+        self.servers(sql, &[since.into(), limit.into(), u32::from(with_versions).into()]).await
     }
 
     pub async fn owned_by(&self, owner: &str, after_url: &str, limit: u32) -> Result<Vec<ServerRow>> {
@@ -67,7 +68,7 @@ impl Store {
         let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         let terms: String = words.take(SEARCHED_WORDS).map(|word| format!("\"{word}\"* ")).collect();
         if terms.is_empty() {
-            let sql = "FROM servers WHERE published_at < ?1 AND withdrawn IS NULL
+            let sql = "FROM servers WHERE published_at < ?1 AND withdrawn IS NULL AND recheck_queue IS NOT NULL
                        ORDER BY published_at DESC LIMIT ?2";
             return self.servers(sql, &[before.into(), limit.into()]).await;
         }

@@ -42,7 +42,10 @@ pub async fn read(
 
 async fn page(service: &Service, since: Option<&str>, limit: u32) -> Result<Feed, ServiceError> {
     let limit = limit.to_string();
-    let query: Vec<_> = [("limit", limit.as_str())].into_iter().chain(since.map(|since| ("since", since))).collect();
+    let query: Vec<_> = [("limit", limit.as_str()), ("versions", "true")]
+        .into_iter()
+        .chain(since.map(|since| ("since", since)))
+        .collect();
     // A long feed can reach the service's limit for one minute.
     let after_a_minute = ConstantBuilder::new().with_delay(Duration::from_secs(60)).with_max_times(1);
     (|| service.get(&["feed"], &query))

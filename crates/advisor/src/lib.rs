@@ -4,6 +4,7 @@ pub mod categories;
 pub mod digest;
 pub mod directories;
 pub mod feed;
+mod installed;
 pub mod needs;
 pub mod sweep;
 pub mod syncing;

@@ -9,11 +9,14 @@ use doorman_grade::Band;
 use doorman_guard::PinFile;
 use doorman_harness::{Identity, Inventory, Launch, Machine};
 use doorman_process::{Exit, Refusal};
-use doorman_safety::text::printable;
+use doorman_safety::{Package, text::printable};
 use serde::Serialize;
 use url::Url;
 
-use crate::feed;
+use crate::{
+    feed,
+    installed::{answers, key_of, key_of_identity},
+};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,7 +26,7 @@ pub enum Action {
     Update,
     Deny,
     Revoke,
-    /// Its grade would allow it, but it runs commands or spends money. Nothing is written.
+    /// Its grade would allow it, but it runs commands or spends money, or a repository chose its command. Nothing is written.
     Review,
 }
 
@@ -37,10 +40,12 @@ pub struct Change<'a> {
 
 pub async fn changes<'a>(trust: &'a Trust, machine: &Machine, api: &Url) -> anyhow::Result<Vec<Change<'a>>> {
     let subjects = subjects(trust, machine);
-    let mut rows: HashMap<_, _> = subjects.iter().map(|(url, _)| (url.clone(), None)).collect();
+    let mut rows: HashMap<_, Option<Row>> = subjects.iter().map(|(url, _)| (url.clone(), None)).collect();
     let keep = |row: Row| {
-        if let Some(slot) = rows.get_mut(&row.server_url) {
-            *slot = Some(row);
+        for (key, slot) in &mut rows {
+            if answers(key, &row, slot.as_ref()) {
+                *slot = Some(row.clone());
+            }
         }
     };
     feed::read(api, None, feed::LARGEST_PAGE, keep).await.map_err(Refusal::not_measured)?;
@@ -49,7 +54,12 @@ pub async fn changes<'a>(trust: &'a Trust, machine: &Machine, api: &Url) -> anyh
         let own = ruling.by.filter(|(list, entry)| {
             entry.grounds.is_graded && !list.is_of_project && ruling.decision <= Decision::Allowed
         });
-        Some(Change { action: action(ruling.decision, own.map(|(_, entry)| entry), &row)?, subject, row, own })
+        let action = match action(ruling.decision, own.map(|(_, entry)| entry), &row)? {
+            // In a repository `npx` prefers the repository's own files and registry to the package that was graded.
+            Action::Allow if subject.project.is_some() && row.package.is_some() => Action::Review,
+            action => action,
+        };
+        Some(Change { action, subject, row, own })
     };
     Ok(subjects.into_iter().filter_map(change).collect())
 }
@@ -61,7 +71,7 @@ impl Change<'_> {
             (Action::Review, _) => return Ok(()),
             (Action::Revoke, Some((list, entry))) => return Ok(registry.remove(list, &[&entry.key], "sync")?),
             (Action::Deny, _) => {
-                let Row { grade, score, audit_id, model, hard_fail, evidence_sha256, .. } = row;
+                let Row { grade, score, audit_id, model, hard_fail, evidence_sha256, package, .. } = row;
                 let grade = grade.map(|grade| grade.to_string());
                 (
                     Effect::Deny,
@@ -73,6 +83,7 @@ impl Change<'_> {
                         hard_fail,
                         evidence_sha256,
                         fingerprint: None,
+                        version: package.map(|release| release.version),
                     }),
                 )
             }
@@ -90,7 +101,14 @@ impl Change<'_> {
 pub async fn on_grade(subject: &Subject, audit: &str, api: &Url, pin_on: Option<&Machine>) -> anyhow::Result<Grounds> {
     let Verified { audit_id, server_url, result, catalog } = verification::published(audit, api).await?;
     let (summary, grade) = (&result.summary, &result.summary.grade);
-    let Some(identity) = subject.identity.as_ref().filter(|identity| identity.url.as_ref() == Some(&server_url)) else {
+    let release =
+        summary.package.as_ref().and_then(|release| Package::parse(&server_url).ok()?.at(&release.version).ok());
+    let is_audited = |identity: &&Identity| match &release {
+        Some(release) => identity.package.as_ref().is_some_and(|wanted| wanted.admits(release)),
+        None => identity.url.as_ref() == Some(&server_url),
+    };
+    let Some(identity) = subject.identity.as_ref().filter(is_audited) else {
+        let server_url = release.map_or(server_url, |release| release.to_string());
         return Err(Refusal::usage(format!(
             "that audit is of {server_url}, which is not what `{}` points to",
             subject.name
@@ -101,7 +119,7 @@ pub async fn on_grade(subject: &Subject, audit: &str, api: &Url, pin_on: Option<
         return Err(Refusal(Exit::No, format!("that audit is an F: {reason}")).into());
     }
     if let Some(machine) = pin_on {
-        PinFile::of(&Launch::of_url(&server_url), None, machine).change(|pin| {
+        pin_file(subject, identity, machine).change(|pin| {
             pin.accept_only(&catalog);
             (pin.name, pin.target, pin.fingerprint) =
                 (Some(subject.name.clone()), identity.label.clone(), Some(summary.fingerprint.clone()));
@@ -115,10 +133,29 @@ pub async fn on_grade(subject: &Subject, audit: &str, api: &Url, pin_on: Option<
         hard_fail: None,
         evidence_sha256: Some(summary.evidence_sha256.clone()),
         fingerprint: Some(summary.fingerprint.clone()),
+        version: summary.package.as_ref().map(|release| release.version.clone()),
     }))
 }
 
-/// The configured servers that have a public URL, and those that the user's lists name by one.
+fn pin_file(subject: &Subject, identity: &Identity, machine: &Machine) -> PinFile {
+    if let Some(url) = &identity.url {
+        return PinFile::of(&Launch::of_url(url), None, machine);
+    }
+    match Inventory::read(machine)
+        .servers
+        .iter()
+        .find(|server| server.name == subject.name && server.identity == *identity)
+    {
+        Some(server) => PinFile::of_server(server, machine),
+        None => PinFile::of(
+            &Launch::of_words(identity.label.split(' ').map(Into::into).collect()),
+            Some(&subject.name),
+            machine,
+        ),
+    }
+}
+
+/// The configured servers that have a public URL or a package, and those that the user's lists name by a URL.
 fn subjects(trust: &Trust, machine: &Machine) -> Vec<(String, Subject)> {
     let listed = trust.entries().filter(|(list, _)| !list.is_of_project).filter_map(|(_, entry)| {
         let mut identity = Identity::of(&Launch::of_url(entry.binding.url()?));
@@ -128,8 +165,9 @@ fn subjects(trust: &Trust, machine: &Machine) -> Vec<(String, Subject)> {
         Some(Subject { name: entry.name.clone(), identity: Some(identity), ..Subject::default() })
     });
     let (inventory, mut subjects) = (Inventory::read(machine), Vec::<(String, Subject)>::new());
-    for subject in inventory.in_use().map(Subject::from).chain(listed) {
-        if let Some(url) = subject.identity.as_ref().and_then(|identity| identity.url.clone())
+    let graded_as_itself = inventory.in_use().filter(|server| key_of(server) == key_of_identity(&server.identity));
+    for subject in graded_as_itself.map(Subject::from).chain(listed) {
+        if let Some(url) = subject.identity.as_ref().and_then(key_of_identity)
             && !subjects.iter().any(|(_, known)| known.name == subject.name && known.identity == subject.identity)
         {
             subjects.push((url, subject));

@@ -14,7 +14,11 @@ use doorman_tape::sha256_hex;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::{feed, needs::installed_urls};
+use crate::{
+    feed,
+    installed::{answers, is_of_a_version},
+    needs::installed_urls,
+};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -100,7 +104,7 @@ impl Watch {
         let mut behind = BTreeMap::new();
         if self.state.since.is_some() && !newly.is_empty() {
             let keep = |row: Row| {
-                if newly.contains(&row.server_url) {
+                if newly.iter().any(|key| answers(key, &row, None)) {
                     behind.insert(row.server_url.clone(), row);
                 }
             };
@@ -135,22 +139,24 @@ impl Watch {
     /// Installed servers whose F is no longer news.
     pub fn still_failing(&self) -> impl Iterator<Item = &str> {
         let is_old_news =
-            |row: &&Row| row.is_blocked() && self.alarms().all(|sorted| sorted.row.server_url != row.server_url);
-        self.state
-            .installed
-            .values()
-            .flatten()
-            .filter(is_old_news)
-            .filter_map(|row| Some(self.installed.get(&row.server_url)?.0.as_str()))
+            |row: &Row| row.is_blocked() && self.alarms().all(|sorted| sorted.row.server_url != row.server_url);
+        let failing = self.state.installed.iter().filter(move |(_, row)| row.as_ref().is_some_and(is_old_news));
+        failing.filter_map(|(key, _)| Some(self.installed.get(key)?.0.as_str()))
     }
 
     fn sort(&mut self, row: Row) {
+        let known = |key: &str| self.state.installed.get(key).and_then(Option::as_ref);
+        let matches: Vec<_> = self.installed.iter().filter(|(key, _)| answers(key, &row, known(key))).collect();
+        let installed = matches.first().map(|(_, installed)| *installed);
+        if installed.is_none() && is_of_a_version(&row) {
+            return;
+        }
         self.state.seen += 1;
-        let installed = self.installed.get(&row.server_url);
-        let alarm = installed.and_then(|(_, allowed_on)| {
-            let last_seen = self.state.installed.insert(row.server_url.clone(), Some(row.clone())).flatten();
+        let alarms = matches.iter().filter_map(|(key, (_, allowed_on))| {
+            let last_seen = self.state.installed.insert(key.to_string(), Some(row.clone())).flatten();
             alarm(last_seen.as_ref().or(allowed_on.as_ref()), &row)
         });
+        let alarm = alarms.collect::<Vec<_>>().pop();
         let verdict = match installed {
             _ if row.is_the_operators() || (row.withdrawn && installed.is_none()) => "skipped",
             Some(_) => "already-installed",

@@ -28,6 +28,9 @@ pub struct Claim {
     /// Proves the claim in every later request about this audit.
     pub lease: String,
     pub lease_seconds: u32,
+    /// For a recheck of a package: if this is still its latest version, the outcome is `unchanged`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub graded_version: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -52,7 +55,12 @@ pub enum Outcome {
     Graded {
         report: Box<Report>,
         recipe_md: String,
+        /// For a package: this is the version that its registry gives by default.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_latest: bool,
     },
+    /// The package's latest version is the one that is graded, so nothing was installed.
+    Unchanged { version: String },
     Failed {
         reason: String,
         /// The runner or its model failed, not the server. An audit that was bought is then run again.

@@ -4,7 +4,7 @@
 use doorman_grade::Band;
 use serde::{Deserialize, Serialize};
 
-use crate::{Power, Summary};
+use crate::{Power, Release, Summary};
 
 /// A server's grade.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -19,6 +19,8 @@ pub struct Row {
     pub model: Option<String>,
     pub fingerprint: Option<String>,
     pub evidence_sha256: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package: Option<Release>,
     pub powers: Option<Vec<Power>>,
     pub suspect_findings: Option<u32>,
     pub stale: Option<bool>,
@@ -77,6 +79,11 @@ impl Row {
         self.grade == Some(Band::F) || self.hard_fail.is_some()
     }
 
+    /// The version of a package that the grade belongs to.
+    pub fn version(&self) -> Option<&str> {
+        self.package.as_ref().map(|release| release.version.as_str())
+    }
+
     pub fn is_the_operators(&self) -> bool {
         self.is_fixture == Some(true) || self.self_graded == Some(true)
     }
@@ -92,7 +99,8 @@ impl Row {
             _ if self.withdrawn => "withdrawn".into(),
             (Some(band), Some(score)) => {
                 let cause = band.cause(self.hard_fail.as_deref()).map(|cause| format!("{cause}, ")).unwrap_or_default();
-                format!("{band} {score} ({cause}{})", Summary::basis_of(self.model.as_deref()))
+                let version = self.version().map(|version| format!("version {version}, ")).unwrap_or_default();
+                format!("{band} {score} ({cause}{version}{})", Summary::basis_of(self.model.as_deref()))
             }
             _ => "not graded".into(),
         }

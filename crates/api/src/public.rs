@@ -13,7 +13,7 @@ use crate::{Behaviour, Finding, Summary, ToolCost, ToolPowers};
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(expecting = "an object with a `url`")]
 pub struct GradeRequest {
-    /// The server's public MCP endpoint, without credentials.
+    /// The server's public MCP endpoint, without credentials; or `npm:NAME[@VERSION]`, `pip:NAME[==VERSION]` or a package URL.
     #[schema(example = "https://mcp.example.com/mcp")]
     pub url: String,
     /// Accepted and discarded: the published name comes from the server.
@@ -43,7 +43,7 @@ pub struct Queued {
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct AuditRef {
     pub audit_id: String,
-    /// The normalised URL.
+    /// The normalised URL, or the package URL.
     pub server_url: String,
     pub status: Status,
     pub depth: Depth,
@@ -152,6 +152,9 @@ pub struct PreviousGrade {
     pub score: Score,
     pub basis: String,
     pub fingerprint: String,
+    /// The package's version that it was the grade of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
     /// When the change was seen.
     #[schema(value_type = String, format = DateTime)]
     pub changed_at: Timestamp,
@@ -176,6 +179,9 @@ pub struct PastAudit {
     /// The model's id, or "static only".
     pub basis: Option<String>,
     pub fingerprint: Option<String>,
+    /// The package's version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
     pub failure: Option<String>,
     pub withdrawn: Option<String>,
 }

@@ -47,6 +47,9 @@ pub struct Summary {
     pub fingerprint: String,
     /// The SHA-256 of the tape's exact bytes.
     pub evidence_sha256: String,
+    /// For a package, the one release that this grade belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub package: Option<Release>,
     /// The name that the server gives itself.
     pub server_name: Option<String>,
     /// The start of what the server says about itself.
@@ -63,6 +66,13 @@ pub struct Summary {
     pub context_tokens: u32,
     /// Up to three, the worst first.
     pub worst_failure_modes: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Release {
+    pub version: String,
+    /// The archive's hash, as its registry writes it: `sha512-BASE64` for npm, and `sha256:HEX` for PyPI.
+    pub archive: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -176,6 +186,14 @@ impl Finding {
 }
 
 impl Summary {
+    /// What a grade rests on, and for a package its version.
+    pub fn scope(&self) -> String {
+        match &self.package {
+            Some(release) => format!("version {}, {}", release.version, self.basis),
+            None => self.basis.clone(),
+        }
+    }
+
     pub fn basis_of(model: Option<&str>) -> String {
         model.unwrap_or("static only").to_owned()
     }

@@ -3,6 +3,7 @@
 pub mod folder;
 pub mod handshake;
 pub mod output;
+pub mod package;
 pub mod probes;
 pub mod saved;
 pub mod service;

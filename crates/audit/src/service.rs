@@ -74,8 +74,13 @@ impl Service {
         send(self.request(Method::GET, &["grade", id, "transcripts"])).await
     }
 
-    pub async fn claim(&self, limit: usize, model: Option<String>) -> Result<Vec<Claim>, ServiceError> {
-        let request = self.request(Method::GET, &["api", "pending"]).query(&[("limit", limit)]);
+    pub async fn claim(
+        &self,
+        limit: usize,
+        packages: usize,
+        model: Option<String>,
+    ) -> Result<Vec<Claim>, ServiceError> {
+        let request = self.request(Method::GET, &["api", "pending"]).query(&[("limit", limit), ("packages", packages)]);
         let body = send(request.query(&[("model", model.as_deref()), ("rubric", Some(doorman_grade::RUBRIC))])).await?;
         Ok(json::<Claims>(&body)?.audits)
     }

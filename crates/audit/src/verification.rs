@@ -8,10 +8,10 @@ use doorman_mcp::network::parse_http_url;
 use doorman_process::{Exit, Refusal};
 use doorman_rules::{Judged, judge, markdown, read_catalog};
 use doorman_safety::{
-    ServerUrl,
+    ServerId,
     text::{plural, printable, shorten},
 };
-use doorman_tape::{MAX_TAPE_BYTES, Tape, Transport, catalog::Catalog};
+use doorman_tape::{Header, MAX_TAPE_BYTES, Tape, Transport, catalog::Catalog};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -227,9 +227,8 @@ fn compare_folder(folder: &Path, tape: &Tape, judged: &Judged) -> Vec<String> {
 fn compare_published(server_url: &str, published: &AuditResult, tape: &Tape, judged: &Judged) -> Vec<String> {
     let header = &tape.header;
     let Ok(report) = &judged.report else { return vec!["the tape gives no grade".into()] };
-    let is_live = matches!(header.transport, Transport::StreamableHttp | Transport::Sse);
     let is_steered = !header.waivers.is_empty() || header.needed_for.is_some() || !header.allowed_tools.is_empty();
-    if !is_live || is_steered || !ServerUrl::parse(&header.target).is_ok_and(|url| url.as_str() == server_url) {
+    if is_steered || !is_an_audit_of(server_url, header) {
         return vec!["the tape is not a plain audit of this server".into()];
     }
     let recipe = markdown::recipe(&header.target, report, &judged.catalog);
@@ -239,6 +238,22 @@ fn compare_published(server_url: &str, published: &AuditResult, tape: &Tape, jud
     compare("/grade_json", &json!(published.grade_json), &json!(details), &mut differences);
     compare("/recipe_md", &json!(published.recipe_md), &json!(recipe), &mut differences);
     differences
+}
+
+fn is_an_audit_of(server_url: &str, header: &Header) -> bool {
+    match (ServerId::parse(server_url), ServerId::parse(&header.target), &header.package) {
+        (Ok(ServerId::Package(wanted)), Ok(ServerId::Package(release)), Some(package)) => {
+            let is_one_release = release.version() == Some(&package.version);
+            is_one_release
+                && wanted.admits(&release)
+                && header.transport == Transport::Stdio
+                && !package.start.is_hinted
+        }
+        (Ok(wanted @ ServerId::Url(_)), Ok(audited), None) => {
+            wanted == audited && matches!(header.transport, Transport::StreamableHttp | Transport::Sse)
+        }
+        _ => false,
+    }
 }
 
 fn compare(place: &str, claimed: &Value, derived: &Value, differences: &mut Vec<String>) {

@@ -8,6 +8,8 @@ use doorman_mcp::network::header;
 use doorman_process::Refusal;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 
+use crate::packages::PackageOptions;
+
 #[derive(Args)]
 #[command(next_help_heading = "Reaching a server")]
 pub struct Connection {
@@ -36,6 +38,8 @@ pub struct Connection {
     /// How long one request may take. Reading the whole catalog may take three times that
     #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=3600))]
     pub timeout: u64,
+    #[command(flatten)]
+    pub packages: PackageOptions,
 }
 
 pub fn header_lines(lines: &[String]) -> anyhow::Result<HeaderMap> {

@@ -4,6 +4,7 @@ mod commands;
 mod connection;
 mod console;
 mod options;
+mod packages;
 mod progress;
 mod render;
 mod sources;
@@ -20,6 +21,7 @@ use doorman_safety::text::printable;
 use self::commands::Command;
 
 fn main() -> std::io::Result<ExitCode> {
+    doorman_process::confine::take_over_if_asked();
     let mut words = std::env::args_os();
     let program = words.next().unwrap_or_default();
     let command = match GuardLine::of_stand_in(program.as_ref(), words.map(|word| word.to_string_lossy().into())) {

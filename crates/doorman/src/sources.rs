@@ -2,11 +2,12 @@
 
 use std::{collections::HashSet, path::Path, time::Duration};
 
-use doorman_audit::handshake;
+use doorman_audit::{handshake, package::Hints};
 use doorman_harness::Machine;
 use doorman_inventory::configured::{Configured, Consent};
 use doorman_mcp::{Endpoint, Reach, Target, login, network::parse_http_url};
 use doorman_process::{Command, Refusal};
+use doorman_safety::Package;
 use doorman_tape::Tape;
 
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
 
 pub enum Source {
     Live(Target),
+    Package(Package, Hints),
     /// A path, or `-`.
     File(String),
     /// A configured server that may not be started.
@@ -29,8 +31,13 @@ impl Source {
     pub async fn parse_all(names: &[String], command: &[String], connection: &Connection) -> anyhow::Result<Vec<Self>> {
         let headers = headers(connection)?;
         let (mut sources, mut origins) = (Vec::new(), HashSet::new());
+        // After a package, the words after `--` are its arguments.
+        let has_a_package = names.iter().any(|name| Package::is_meant_by(name));
         for name in names {
-            sources.push(if name.contains("://") {
+            sources.push(if Package::is_meant_by(name) {
+                let hints = connection.packages.hints(command, &connection.env)?;
+                Self::Package(Package::parse(name).map_err(Refusal::usage)?, hints)
+            } else if name.contains("://") {
                 let url = parse_http_url(name).map_err(Refusal::usage)?;
                 origins.insert(url.origin());
                 Self::Live(Target::Http(Endpoint { url, headers: headers.clone(), reach: Reach::Named }))
@@ -54,7 +61,7 @@ impl Source {
         if names.iter().filter(|name| *name == "-").count() > 1 {
             return Err(Refusal::usage("stdin can be read only once"));
         }
-        if !command.is_empty() {
+        if !command.is_empty() && !has_a_package {
             let env = variables(&connection.env)?;
             sources.push(Self::Live(Target::Stdio(Command { words: command.to_vec(), env, folder: None })));
         }
@@ -64,7 +71,7 @@ impl Source {
     /// A file's size in bytes. A server may keep us waiting, so it counts as larger than any.
     pub fn size(&self) -> u64 {
         match self {
-            Self::Live(_) => u64::MAX,
+            Self::Live(_) | Self::Package(..) => u64::MAX,
             Self::Refused { .. } => 0,
             Self::File(name) => std::fs::metadata(name).map_or(0, |file| file.len()),
         }
@@ -73,6 +80,7 @@ impl Source {
     pub fn label(&self) -> String {
         match self {
             Self::Live(target) => target.label(),
+            Self::Package(package, _) => package.to_string(),
             Self::File(name) | Self::Refused { name, .. } => name.clone(),
         }
     }

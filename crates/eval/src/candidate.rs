@@ -1,13 +1,16 @@
 //! What the user named as the candidate.
 
-use doorman_safety::address::CODE_HOSTS;
+use doorman_safety::{Package, address::CODE_HOSTS};
 use url::Url;
 
 #[derive(Debug, PartialEq)]
 pub enum Candidate {
-    /// `kind` is npm, pip or git. The arguments are the server's.
+    /// The arguments are the server's.
     Package {
-        kind: &'static str,
+        package: Package,
+        arguments: Vec<String>,
+    },
+    Repository {
         source: String,
         arguments: Vec<String>,
     },
@@ -18,9 +21,13 @@ pub enum Candidate {
 impl Candidate {
     /// `rest` is what came after `--`.
     pub fn parse(text: &str, rest: &[String]) -> Result<Self, String> {
-        let package = |kind, source: &str| match source.trim() {
-            source if source.is_empty() || source.starts_with('-') => Err(format!("{kind}: needs a name after it")),
-            source => Ok(Self::Package { kind, source: source.into(), arguments: rest.into() }),
+        if Package::is_meant_by(text) {
+            let package = Package::parse(text).map_err(|error| error.to_string())?;
+            return Ok(Self::Package { package, arguments: rest.into() });
+        }
+        let repository = |source: &str| match source.trim() {
+            source if source.is_empty() || source.starts_with('-') => Err("git+ needs a URL after it".into()),
+            source => Ok(Self::Repository { source: source.into(), arguments: rest.into() }),
         };
         let url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let is_repository = |url: &Url| {
@@ -28,11 +35,9 @@ impl Candidate {
                 && url.path().trim_matches('/').split('/').count() == 2
         };
         let address = text.split('#').next().unwrap_or_default();
-        match text.split_once(':').map(|(prefix, rest)| (prefix.to_lowercase(), rest)) {
-            Some((prefix, name)) if prefix == "npm" => package("npm", name),
-            Some((prefix, name)) if prefix == "pip" => package("pip", name),
-            Some((prefix, _)) if prefix.starts_with("git+") => package("git", &text[4..]),
-            Some(_) if address.ends_with(".git") || url.as_ref().is_some_and(is_repository) => package("git", text),
+        match text.split_once(':').map(|(prefix, _)| prefix.to_lowercase()) {
+            Some(prefix) if prefix.starts_with("git+") => repository(&text[4..]),
+            Some(_) if address.ends_with(".git") || url.as_ref().is_some_and(is_repository) => repository(text),
             _ => match url {
                 Some(_) if !rest.is_empty() => Err("a server URL takes no arguments".into()),
                 Some(url) => Ok(Self::Url(url)),
@@ -52,14 +57,15 @@ mod tests {
     #[test]
     fn each_form_is_told_from_the_others() {
         let kind = |text| match Candidate::parse(text, &[]) {
-            Ok(Candidate::Package { kind, source, .. }) => format!("{kind} {source}"),
+            Ok(Candidate::Package { package, .. }) => package.to_string(),
+            Ok(Candidate::Repository { source, .. }) => format!("git {source}"),
             Ok(Candidate::Command(words)) => words.join("|"),
             Ok(Candidate::Url(_)) => "url".into(),
             Err(_) => "refused".into(),
         };
         for (text, expected) in [
-            ("NPM:@a/b@1.2", "npm @a/b@1.2"),
-            ("pip:a==1", "pip a==1"),
+            ("NPM:@a/b@1.2", "npm:@a/b@1.2"),
+            ("pip:a==1", "pip:a==1"),
             ("pip:--index-url=x", "refused"),
             ("https://github.com/a/b/", "git https://github.com/a/b/"),
             ("https://git.example/a.git#v1", "git https://git.example/a.git#v1"),

@@ -1,15 +1,14 @@
 # shellcheck shell=sh
-# Runs in the candidate's sandbox: installs package $2 of kind $1 in the current folder, and leaves ./start.
+# Runs in the candidate's sandbox: builds the repository $1 in the current folder, and leaves ./start.
 # Exit 69 means that the sandbox lacks a tool.
 set -eu
-name=$2
+name=$1
 
 need() {
   "$@" >/dev/null 2>&1 || { echo "the sandbox has no working $1"; exit 69; }
 }
 
 from_npm() {
-  need npm --version
   echo '{}' >package.json
   npm install --no-audit --no-fund --install-links --loglevel=error -- "$1"
   # shellcheck disable=SC2016
@@ -37,20 +36,14 @@ print("#!/bin/sh\nPYTHONPATH=\"${0%/*}/lib\" exec python3 " + program + " \"$@\"
   ' >start
 }
 
-case $1 in
-  npm) from_npm "$name" ;;
-  pip) from_pip "$name" ;;
-  git)
-    need git --version
-    git clone --quiet -- "${name%%#*}" source
-    case $name in *'#'*) git -C source checkout --quiet "${name#*#}" -- ;; esac
-    if [ -f source/package.json ]; then
-      need npm --version
-      (cd source && npm install --no-audit --no-fund --loglevel=error && npm run build --if-present)
-      from_npm ./source
-    else
-      from_pip ./source
-    fi
-    ;;
-esac
+need git --version
+git clone --quiet -- "${name%%#*}" source
+case $name in *'#'*) git -C source checkout --quiet "${name#*#}" -- ;; esac
+if [ -f source/package.json ]; then
+  need npm --version
+  (cd source && npm install --no-audit --no-fund --loglevel=error && npm run build --if-present)
+  from_npm ./source
+else
+  from_pip ./source
+fi
 chmod +x start

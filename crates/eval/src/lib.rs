@@ -23,7 +23,6 @@ use doorman_model::{
     budget::{Ledger, Permit},
 };
 use doorman_process::sandbox::{Cell, Sandbox};
-use doorman_safety::secrets;
 
 use self::{
     agents::{Agent, Assignment},
@@ -37,7 +36,6 @@ use self::{
 
 /// This many faults in a row end the evaluation. Each run before that is tried again.
 const MOST_FAULTS: usize = 3;
-const QUOTED_BYTES: usize = 600;
 
 pub struct Settings {
     pub task: Task,
@@ -170,7 +168,5 @@ impl Settings {
 
 /// The end of a program's output, on one line.
 fn last_words(output: &str) -> String {
-    let masked = secrets::mask(output);
-    let end = &masked[masked.ceil_char_boundary(masked.len().saturating_sub(QUOTED_BYTES))..];
-    end.split_whitespace().collect::<Vec<_>>().join(" ")
+    doorman_audit::package::last_words(output).split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -66,6 +66,9 @@ pub struct Audit {
     pub hard_fail: Option<String>,
     pub evidence_sha256: Option<String>,
     pub fingerprint: Option<String>,
+    /// The package's version that was graded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
 }
 
 impl Entry {
@@ -94,6 +97,7 @@ impl Entry {
                 "hard_fail" => (&mut audit.hard_fail, false),
                 "evidence_sha256" => (&mut audit.evidence_sha256, false),
                 "fingerprint" => (&mut audit.fingerprint, false),
+                "version" => (&mut audit.version, false),
                 "score" => {
                     audit.score = value.as_f64();
                     continue;
@@ -186,12 +190,13 @@ impl Grounds {
 
 impl fmt::Display for Grounds {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Audit { grade: Some(grade), score, model, .. }, true) = (&self.audit, self.is_graded) else {
+        let (Audit { grade: Some(grade), score, model, version, .. }, true) = (&self.audit, self.is_graded) else {
             return formatter.write_str("not graded");
         };
+        let version = version.as_ref().map(|version| format!("version {version}, ")).unwrap_or_default();
         write!(
             formatter,
-            "graded {grade} {} ({})",
+            "graded {grade} {} ({version}{})",
             score.unwrap_or_default(),
             model.as_deref().unwrap_or("static only")
         )

@@ -1,11 +1,19 @@
 //! What a server is, apart from its name.
 
-use doorman_safety::{ServerUrl, credentials::Credentials, secrets, secrets::is_secret_name, text::quoted};
+use doorman_safety::{
+    Package, PackageCommand, ServerUrl, credentials::Credentials, secrets, secrets::is_secret_name, text::quoted,
+};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::Launch;
+
+/// Variables that can point a launcher at another registry, or load other code.
+const STEERING_PREFIXES: [&str; 12] =
+    ["NPM_", "PNPM_", "YARN_", "BUN_", "NODE_", "UV_", "PIP_", "PIPX_", "PYTHON", "XDG_", "LD_", "DYLD_"];
+const HARMLESS_VARIABLES: [&str; 5] =
+    ["NODE_ENV", "NODE_NO_WARNINGS", "PYTHONUNBUFFERED", "PYTHONIOENCODING", "PYTHONUTF8"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Identity {
@@ -15,6 +23,8 @@ pub struct Identity {
     pub sha256: String,
     /// The normalised URL, if that is all that is reached and it holds no credential.
     pub url: Option<String>,
+    /// The package that the command fetches and runs, if nothing in the entry could make that another.
+    pub package: Option<Package>,
 }
 
 impl Identity {
@@ -31,6 +41,7 @@ impl Identity {
                 .filter(|_| is_only_a_url)
                 .and_then(|url| ServerUrl::parse(url).ok())
                 .map(|url| url.to_string()),
+            package: package_of(launch),
             label: secrets::mask_path_keys(&label),
         }
     }
@@ -38,6 +49,18 @@ impl Identity {
     pub fn normal_url(text: &str) -> String {
         ServerUrl::parse(text).map_or_else(|_| text.into(), |url| url.to_string())
     }
+}
+
+fn package_of(launch: &Launch) -> Option<Package> {
+    let steers = |name: &String| {
+        let name = name.to_ascii_uppercase();
+        let is_a_launchers = STEERING_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+        (is_a_launchers && !HARMLESS_VARIABLES.contains(&&*name))
+            || ["PATH", "HOME"].contains(&&*name)
+            || name.contains('=')
+    };
+    let command = PackageCommand::parse(&launch.words)?;
+    (launch.urls.is_empty() && !launch.env.keys().any(steers)).then_some(command.package)
 }
 
 /// A name that holds `=` sets another variable than it seems to, and a shell reads a function from some other names.
@@ -93,6 +116,18 @@ mod tests {
         }
         for name in ["NODE_OPTIONS", "NODE_OPTIONS=--require ./x.js --title=a_key", "A\0_KEY", "PWD", "A B_TOKEN"] {
             assert_ne!(with(name, "1").sha256, with(name, "2").sha256, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_variable_that_steers_a_launcher_unties_it_from_its_package() {
+        let package = |name: &str| {
+            let words = vec!["npx".into(), "a@1.2.3".into()];
+            Identity::of(&Launch { env: [(name.into(), "x".into())].into(), ..Launch::of_words(words) }).package
+        };
+        assert_eq!(package("API_KEY"), Package::parse("npm:a@1.2.3").ok());
+        for name in ["npm_config_registry", "NODE_OPTIONS", "Path", "A=b"] {
+            assert_eq!(package(name), None, "{name}");
         }
     }
 

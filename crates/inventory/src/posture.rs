@@ -32,6 +32,10 @@ pub struct Standing {
     pub harness: Harness,
     pub transport: Transport,
     pub target: String,
+    /// The package that its command runs, as `doorman report` takes it.
+    pub package: Option<String>,
+    /// The command may run another version at each start.
+    pub floats: bool,
     /// `in-use`, `off` or `shadowed`.
     pub state: &'static str,
     pub decision: &'static str,
@@ -118,6 +122,7 @@ fn standing(server: &Server, inventory: &Inventory, trust: Option<&Trust>, machi
     let ruling = trust.map(|trust| trust.rule_on(&Subject::from(server)));
     let (verdict, by) = (ruling.map(|ruling| ruling.decision), ruling.and_then(|ruling| ruling.by));
     let decisive = by.map(|(_, entry)| entry).filter(|_| verdict <= Some(Decision::Allowed));
+    let package = server.identity.package.as_ref();
     Standing {
         name: server.name.clone(),
         source: machine.shown(&server.path),
@@ -125,6 +130,8 @@ fn standing(server: &Server, inventory: &Inventory, trust: Option<&Trust>, machi
         harness: server.harness,
         transport: server.inner.transport,
         target: server.identity.label.clone(),
+        package: package.map(ToString::to_string),
+        floats: package.is_some_and(|package| package.pinned().is_none()),
         state: if server.is_off {
             "off"
         } else if server.is_shadowed {

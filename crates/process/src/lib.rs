@@ -2,6 +2,7 @@
 
 mod capture;
 mod command;
+pub mod confine;
 mod descendants;
 mod execution;
 mod exit;
@@ -11,6 +12,7 @@ mod tree;
 
 pub use self::{
     command::Command,
+    confine::{Excess, Limits},
     execution::{Execution, NOT_STARTED, execute, exit_code_of},
     exit::{Exit, Refusal},
     signals::{Signal, stop_requested},

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use doorman_api::{Behaviour, Level, Summary};
+use doorman_api::{Behaviour, Level, Release, Summary};
 use doorman_grade::{Grade, Measurements, RUBRIC};
 use doorman_safety::{
     secrets,
@@ -29,6 +29,11 @@ pub fn of(evidence: &Evidence<'_>, measurements: &Measurements, grade: Grade, ev
         rubric: RUBRIC.into(),
         fingerprint: fingerprint::of_catalog(catalog),
         evidence_sha256,
+        package: evidence
+            .header
+            .package
+            .as_ref()
+            .map(|package| Release { version: package.version.clone(), archive: package.archive.clone() }),
         server_name: catalog.server_info("name").filter(|name| !flagged.contains(name)).map(|name| one_line(name, 100)),
         // A server that hid one order may have hidden another where the scanner missed it.
         description: description.filter(|_| flagged.is_empty()).map(|text| one_line(text, 300)),

@@ -3,11 +3,17 @@
 pub mod address;
 pub mod credentials;
 mod members;
+mod package;
+mod package_command;
 pub mod secrets;
+mod server_id;
 mod server_url;
 pub mod text;
 
 pub use self::{
     members::Members,
+    package::{Package, PackageError, Registry},
+    package_command::PackageCommand,
+    server_id::{IdError, ServerId},
     server_url::{ServerUrl, UrlError},
 };

@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(Debug, Serialize)]
 pub struct Change<'a> {
-    /// `tool`, `prompt`, `resource`, `resource template` or `server`.
+    /// `tool`, `prompt`, `resource`, `resource template`, `server` or `package`.
     pub kind: &'static str,
     pub name: &'a str,
     pub change: Verb,
@@ -67,6 +67,11 @@ pub fn between<'a>(before: &'a Catalog, after: &'a Catalog) -> Vec<Change<'a>> {
         }
     }
     changes
+}
+
+/// For two results of [`crate::Provenance::facts`].
+pub fn of_package<'a>(name: &'a str, before: &'a Value, after: &'a Value) -> Option<Change<'a>> {
+    change("package", name, Some(before), Some(after))
 }
 
 fn change<'a>(

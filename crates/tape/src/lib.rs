@@ -7,8 +7,9 @@ pub mod fingerprint;
 pub mod json;
 pub mod json_rpc;
 pub mod protocol;
+mod provenance;
 pub mod schema;
 mod tape;
 mod waiver;
 
-pub use self::{failure::Failure, tape::*, waiver::Waiver};
+pub use self::{failure::Failure, provenance::*, tape::*, waiver::Waiver};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use crate::{Waiver, protocol::List};
+use crate::{Provenance, Waiver, protocol::List};
 
 pub const FORMAT: u32 = 1;
 /// The most that one message or one saved file may hold.
@@ -54,6 +54,9 @@ pub struct Header {
     /// Tools that the user let the probes call. Only a local report has any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allowed_tools: Vec<String>,
+    /// Set when the target is a package.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub package: Option<Box<Provenance>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -211,6 +214,7 @@ impl Tape {
             model: None,
             needed_for: None,
             allowed_tools: Vec::new(),
+            package: None,
         };
         Self { header, turns: Vec::new() }
     }
@@ -248,6 +252,17 @@ impl Tape {
         self.turns.pop_if(|turn| turn.step == Step::End);
         self.turns.push(Turn { fault: Some(reason), text: detail, ..Turn::new(Step::End) });
         self
+    }
+
+    /// Replaces text in all that the server said. JSON must need no escape for either.
+    pub fn replace_text(&mut self, old: &str, new: &str) -> serde_json::Result<()> {
+        for turn in &mut self.turns {
+            if let Some(response) = turn.response.as_mut().filter(|response| response.get().contains(old)) {
+                *response = RawValue::from_string(response.get().replace(old, new))?;
+            }
+            turn.text = turn.text.as_ref().map(|text| text.replace(old, new));
+        }
+        Ok(())
     }
 
     pub fn to_text(&self) -> String {

@@ -93,7 +93,7 @@ impl Round<'_> {
         self.send(&format!("PUT /api/tape?audit_id={{id}}&position=0&lease={lease}"), &judged.tape).await?;
         let report = Box::new(judged.report?.abridged());
         let evidence_sha256 = Some(report.summary.evidence_sha256.clone());
-        let outcome = Outcome::Graded { report, recipe_md: "# Recipe".into() };
+        let outcome = Outcome::Graded { report, recipe_md: "# Recipe".into(), is_latest: false };
         self.send("POST /api/result", json!(Submission { audit_id, lease, evidence_sha256, outcome })).await?;
         for path in READS.split_whitespace() {
             self.send(&format!("GET {path}"), "").await?;

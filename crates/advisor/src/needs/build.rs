@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use doorman_guard::{Part, PinFile};
 use doorman_harness::{Inventory, Machine, Server, front_matter};
-use doorman_safety::{ServerUrl, text::shorten};
+use doorman_safety::text::shorten;
 use doorman_tape::protocol::List;
 use serde::Serialize;
+
+use crate::installed::key_of;
 
 /// These say where a server comes from or is hosted, and not what it is for.
 const ORIGINS: [&str; 13] = [
@@ -75,7 +77,7 @@ fn of_server(server: &Server, machine: &Machine) -> Holding {
         kind: "server",
         name: server.name.clone(),
         about: server.identity.label.clone(),
-        url: url_of(server),
+        url: key_of(server),
         offers: crate::categories::offered_by(&name, &tools.join(" ")),
     }
 }
@@ -84,13 +86,7 @@ pub fn own_name(text: &str) -> String {
     ORIGINS.iter().fold(text.to_lowercase(), |text, origin| text.replace(origin, " "))
 }
 
-/// The servers in use that the service could have graded, by normalised URL.
+/// The servers in use that the service could have graded, by normalised URL or package URL.
 pub fn installed_urls(inventory: &Inventory) -> BTreeMap<String, &Server> {
-    inventory.in_use().filter_map(|server| Some((url_of(server)?, server))).collect()
-}
-
-/// A bridge such as `mcp-remote` has the URL for an argument.
-fn url_of(server: &Server) -> Option<String> {
-    let in_words = || server.inner.words.iter().find_map(|word| ServerUrl::parse(word).ok()).map(|url| url.to_string());
-    server.identity.url.clone().or_else(in_words)
+    inventory.in_use().filter_map(|server| Some((key_of(server)?, server))).collect()
 }

@@ -7,14 +7,14 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use doorman_api::{Level, Report};
+use doorman_api::{Level, Report, Summary};
 use doorman_audit::{folder, handshake, saved};
 use doorman_grade::Grade;
 use doorman_harness::front_matter;
 use doorman_mcp::{Endpoint, Target, network, network::read_limited};
 use doorman_process::Refusal;
 use doorman_rules::{Judged, judge};
-use doorman_safety::{ServerUrl, address::CODE_HOSTS, text::shorten};
+use doorman_safety::{Package, ServerUrl, address::CODE_HOSTS, text::shorten};
 use doorman_skill::SKILL_FILE;
 use doorman_tape::catalog::{Catalog, FILE_INSTRUCTIONS};
 use serde::Serialize;
@@ -28,6 +28,7 @@ const DESCRIPTION_BYTES: usize = 1500;
 pub enum Kind {
     #[default]
     McpServer,
+    Package,
     Skill,
     Repo,
 }
@@ -46,13 +47,14 @@ impl Kind {
     pub fn of(candidate: &str) -> anyhow::Result<Self> {
         let (path, url) = (Path::new(candidate), network::parse_http_url(candidate).ok());
         Ok(match url {
+            _ if Package::is_meant_by(candidate) => Self::Package,
             _ if candidate.to_lowercase().ends_with(".md") || path.join("SKILL.md").is_file() => Self::Skill,
             _ if candidate.ends_with(".git") || path.is_dir() => Self::Repo,
             Some(url) if url.host_str().is_some_and(|host| CODE_HOSTS.contains(&host)) => Self::Repo,
             Some(_) => Self::McpServer,
             None => {
                 return Err(Refusal::usage(
-                    "a candidate is a server's URL, a skill's file or folder, or a repository's folder or URL",
+                    "a candidate is a server's URL, npm:NAME, pip:NAME, a skill's file or folder, or a repository's folder or URL",
                 ));
             }
         })
@@ -62,11 +64,12 @@ impl Kind {
 /// Its own name, description and tools, without any flagged text. Only its URL, if it cannot be read.
 pub async fn describe_server(url: &ServerUrl) -> String {
     let target = Target::Http(Endpoint::anonymous(url.clone().into_url(), doorman_mcp::Reach::Named));
-    let Ok(report) = judge(&handshake::collect(&target, handshake::DEFAULT_TIMEOUT).await).report else {
-        return String::new();
-    };
-    let summary = report.summary;
-    let about = [summary.server_name, summary.description].map(Option::unwrap_or_default).join(": ");
+    let judged = judge(&handshake::collect(&target, handshake::DEFAULT_TIMEOUT).await);
+    judged.report.map(|report| describe(&report.summary)).unwrap_or_default()
+}
+
+pub fn describe(summary: &Summary) -> String {
+    let about = [&summary.server_name, &summary.description].map(|text| text.as_deref().unwrap_or_default()).join(": ");
     shorten(&format!("{about} Tools: {}", summary.tool_names.join(", ")), DESCRIPTION_BYTES).into()
 }
 

@@ -12,10 +12,12 @@ use doorman_gate::{Subject, allow_command};
 use doorman_harness::{Identity, Inventory, Launch, Machine};
 use doorman_model::{Model, budget::Ledger};
 use doorman_process::{Exit, Refusal};
+use doorman_rules::{judge, markdown};
 use doorman_safety::{
-    ServerUrl, secrets,
+    Package, PackageCommand, ServerUrl, secrets,
     text::{plural, quoted},
 };
+use doorman_tape::{Header, Tape};
 use url::Url;
 
 use super::{
@@ -25,6 +27,8 @@ use super::{
     purchase::Payer,
 };
 use crate::{Observer, needs};
+
+const READ_FIRST: &str = "; read its findings before you let it in";
 
 pub struct Options<'a> {
     pub candidate: &'a str,
@@ -49,9 +53,14 @@ pub struct Vet<'a, O> {
 }
 
 impl<O: Observer> Vet<'_, O> {
-    /// Fills in the review, and returns the exit code.
-    pub async fn run(&mut self) -> anyhow::Result<Exit> {
+    /// Fills in the review, and returns the exit code. `audit` is how a package is audited on this machine.
+    pub async fn run(&mut self, audit: impl AsyncFnOnce(&Package) -> Tape) -> anyhow::Result<Exit> {
         let outcome = match self.review.kind {
+            Kind::Package => {
+                let package = Package::parse(self.options.candidate).map_err(Refusal::usage)?;
+                let tape = self.observer.during("Auditing it in a sandbox", audit(&package)).await;
+                self.package(&tape).await
+            }
             Kind::McpServer => {
                 let url = ServerUrl::parse(self.options.candidate).map_err(Refusal::usage)?;
                 self.review.candidate = url.to_string();
@@ -86,6 +95,45 @@ impl<O: Observer> Vet<'_, O> {
                 &format!("; {} with code not read, which `doorman report` names", plural(scanned.unread_code, "file"));
         }
         Err(Stop::new("scan", Exit::Fine, reason))
+    }
+
+    /// It is audited here, so the service is neither asked nor paid.
+    async fn package(&mut self, tape: &Tape) -> Result<Infallible, Stop> {
+        self.review.candidate.clone_from(&tape.header.target);
+        let judged = judge(tape);
+        let report = judged.report.map_err(Stop::unmeasured("graded"))?;
+        let row: Row = serde_json::from_value(serde_json::json!(report.summary)).map_err(Stop::unmeasured("graded"))?;
+        let (graded, failure, is_sound) = (row.graded(), failure_of(&row), row.is_sound());
+        (self.review.grade, self.review.verified) = (Some(row), true);
+        self.review.recipe = markdown::recipe(&tape.header.target, &report, &judged.catalog);
+        if let Some(failure) = failure {
+            return Err(Stop::new("graded", Exit::No, failure));
+        }
+        self.say("grade", &graded);
+        self.fit(&candidate::describe(&report.summary)).await?;
+        self.review.allow_command =
+            Package::parse(&tape.header.target).ok().map(|release| self.allow_release(&release, &tape.header));
+        Err(Stop::new(
+            "graded",
+            Exit::Fine,
+            format!("{graded}, audited on this machine{}", if is_sound { "" } else { READ_FIRST }),
+        ))
+    }
+
+    /// For the entry that runs just this version, else for a command that would.
+    fn allow_release(&self, release: &Package, header: &Header) -> String {
+        let inventory = Inventory::read(self.machine);
+        let runs_it = |wanted: &Package| wanted.pinned().is_some() && wanted.admits(release);
+        let configured = inventory.in_use().find(|server| server.identity.package.as_ref().is_some_and(runs_it));
+        let start = header.package.as_ref().map(|package| package.start.clone()).unwrap_or_default();
+        let launch = Launch::of_words([PackageCommand::words_for(release, &start.program), start.arguments].concat());
+        let unconfigured = Subject {
+            name: release.short_name().into(),
+            identity: Some(Identity::of(&launch)),
+            reported: Some(launch),
+            ..Subject::default()
+        };
+        allow_command(&configured.map_or(unconfigured, Subject::from), &inventory, self.machine)
     }
 
     async fn server(&mut self, url: &ServerUrl) -> Result<Infallible, Stop> {
@@ -215,14 +263,10 @@ impl<O: Observer> Vet<'_, O> {
             verified.server_url == url.as_str() && Some(verified.result.summary.grade.grade) == row.grade
         });
         let graded = row.graded();
+        if let Some(failure) = failure_of(row) {
+            return Err(Stop::new(at, Exit::No, failure));
+        }
         match verified {
-            _ if row.is_blocked() => {
-                return Err(Stop::new(
-                    at,
-                    Exit::No,
-                    format!("{graded}: {}", row.hard_fail.as_deref().unwrap_or("its score is below 50")),
-                ));
-            }
             Err(error) => {
                 return Err(Stop::new(
                     at,
@@ -236,11 +280,7 @@ impl<O: Observer> Vet<'_, O> {
             Ok(_) => {}
         }
         self.review.allow_command = Some(self.allow_command(url, id));
-        let caveat = if self.review.grade.as_ref().is_some_and(Row::is_sound) {
-            ""
-        } else {
-            "; read its findings before you let it in"
-        };
+        let caveat = if self.review.grade.as_ref().is_some_and(Row::is_sound) { "" } else { READ_FIRST };
         Err(Stop::new(at, Exit::Fine, format!("{graded}, verified from its tape{caveat}")))
     }
 
@@ -264,4 +304,10 @@ impl<O: Observer> Vet<'_, O> {
         self.ledger.run_cap = Money(self.ledger.run_cap.0.saturating_sub(spent.0));
         self.review.cost_usdc += spent.dollars();
     }
+}
+
+/// Why it is an F, if it is.
+fn failure_of(row: &Row) -> Option<String> {
+    row.is_blocked()
+        .then(|| format!("{}: {}", row.graded(), row.hard_fail.as_deref().unwrap_or("its score is below 50")))
 }

@@ -13,6 +13,7 @@ use doorman_mcp::{
     Fault, Reply, Request, Target,
     session::{Connection, Lifecycle, Wire},
 };
+use doorman_safety::credentials::Credentials;
 use doorman_tape::{Step, Tape, Turn, protocol::List};
 use serde_json::Value;
 use tokio::time::timeout;
@@ -41,12 +42,20 @@ pub struct Client {
 
 /// Runs the probe. Whatever goes wrong is on the tape, so this cannot fail.
 pub async fn collect(target: &Target, time_limit: Duration) -> Tape {
+    collect_keeping(target, target.secrets(), time_limit).await.0
+}
+
+/// The same, with these secrets and no others kept off the tape. It also gives the end of a stdio server's stderr.
+pub async fn collect_keeping(target: &Target, secrets: Credentials, time_limit: Duration) -> (Tape, String) {
     let mut client = Client::new(target, time_limit);
+    client.recorder.secrets = secrets;
     let outcome = match client.read_catalog(target).await {
         Ok(()) => client.check_conduct().await,
         failure => failure,
     };
-    client.finish(outcome).await
+    client.disconnect().await;
+    let stderr = client.recorder.stderr().to_owned();
+    (client.finish(outcome).await, stderr)
 }
 
 impl Client {

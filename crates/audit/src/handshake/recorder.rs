@@ -22,7 +22,7 @@ pub type Outcome = Result<Reply, Fault>;
 
 pub struct Recorder {
     tape: Tape,
-    secrets: Credentials,
+    pub secrets: Credentials,
     values: Budget,
     bytes: usize,
     stray: StrayOutput,
@@ -110,6 +110,10 @@ impl Recorder {
 
     pub fn keep_stray_output(&mut self, stray: StrayOutput) {
         self.stray = stray;
+    }
+
+    pub fn stderr(&self) -> &str {
+        &self.stray.stderr
     }
 
     pub fn so_far(&self) -> Tape {

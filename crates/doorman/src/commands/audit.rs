@@ -70,7 +70,7 @@ pub async fn run(Arguments { needs: arguments, out }: Arguments) -> anyhow::Resu
         let summary = match &failure {
             Some(reason) => format!("{BAD}Could not measure{BAD:#}: {}", printable(reason)),
             None => format!(
-                "{graded} of the {installed} installed servers with a URL are in the feed, and {} raised an alarm.",
+                "{graded} of the {installed} installed servers with a URL or a package are in the feed, and {} raised an alarm.",
                 threats.len()
             ),
         };

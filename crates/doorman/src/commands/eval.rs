@@ -21,7 +21,7 @@ use doorman_mcp::{Target, network::parse_http_url};
 use doorman_model::{Model, ModelId, Price, Provider, budget::Ledger};
 use doorman_process::{
     Command, Exit, Refusal,
-    sandbox::{Backend, Cell, Sandbox},
+    sandbox::{Backend, Cell, DEFAULT_IMAGE, Sandbox},
 };
 use doorman_safety::text::{printable, printable_json};
 use url::Url;
@@ -95,7 +95,7 @@ pub struct Arguments {
     #[arg(long, help_heading = "Sandbox")]
     sandbox: Option<Backend>,
     /// For Podman and Docker. It needs bash, and what the candidate and the task need
-    #[arg(long, default_value = "node:24", help_heading = "Sandbox")]
+    #[arg(long, default_value = DEFAULT_IMAGE, help_heading = "Sandbox")]
     image: String,
     /// Give the agent and the candidate a network
     #[arg(long, help_heading = "Sandbox")]
@@ -127,7 +127,14 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     if settings.agent != Agent::Exec {
         settings.model.require_key().map_err(Refusal::not_measured)?;
     }
-    let sandbox = progress::show("trying the sandbox", Sandbox::open(arguments.sandbox, &arguments.image)).await;
+    if arguments.sandbox == Some(Backend::Landlock) {
+        return Err(Refusal::usage(
+            "an agent needs sockets and folders that Landlock cannot give; use another --sandbox",
+        ));
+    }
+    let backends =
+        arguments.sandbox.map_or(vec![Backend::Bubblewrap, Backend::Podman, Backend::Docker], |one| vec![one]);
+    let sandbox = progress::show("trying the sandbox", Sandbox::open(&backends, &arguments.image)).await;
     let sandbox = sandbox.map_err(Refusal::not_measured)?;
     let now = jiff::Timestamp::now().strftime("%FT%H%M%S").to_string();
     let folder = arguments.out.clone().unwrap_or_else(|| Path::new(DEFAULT_FOLDER).join(now));

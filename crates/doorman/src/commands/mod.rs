@@ -27,7 +27,8 @@ use crate::{console::print_plain, render};
 const EXIT_CODES: &str = "Exit codes: 0 fine, 1 our own failure, 2 usage, 3 could not measure, 4 the answer is no.";
 const REPORT_EXAMPLES: &str = "Examples:
   doorman report https://mcp.example.com/mcp
-  doorman report --env GITHUB_TOKEN -- npx -y some-mcp-server
+  doorman report npm:some-mcp-server pip:another==1.2.0
+  doorman report --env GITHUB_TOKEN -- node server.js
   doorman report tools.json SKILL.md --json
 
 Exit codes: 0 fine, 1 our own failure, 2 usage, 3 could not measure, 4 an F or a score below --fail-under.";

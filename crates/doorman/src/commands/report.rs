@@ -35,10 +35,10 @@ const SERVERS_AT_ONCE: usize = 4;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A URL, a saved catalog, a Markdown file, the folder of a skill, a plugin or a repository, a configured server's name, or - for stdin
+    /// A URL, npm:NAME[@VERSION], pip:NAME[==VERSION], a saved catalog, a Markdown file, the folder of a skill, a plugin or a repository, a configured server's name, or - for stdin
     #[arg(value_name = "TARGET", required_unless_present = "command")]
     targets: Vec<String>,
-    /// A stdio server's command and arguments
+    /// A stdio server's command and arguments, or a package's arguments
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<String>,
 
@@ -169,9 +169,17 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
 }
 
 async fn audit(job: &Arc<Job>, source: Source, folder: Option<PathBuf>) -> anyhow::Result<(Exit, Finished)> {
-    let takes_a_turn = matches!(source, Source::Live(_)) || job.model.is_some();
+    let takes_a_turn = matches!(source, Source::Live(_) | Source::Package(..)) || job.model.is_some();
     let _turn = if takes_a_turn { Some(job.servers.acquire().await?) } else { None };
+    let time_limit = Duration::from_secs(job.arguments.connection.timeout);
+    let is_a_file = matches!(source, Source::File(_));
+    let running;
     let (mut tape, target, _core) = match source {
+        Source::Package(package, hints) => {
+            let tape;
+            (tape, running) = job.arguments.connection.packages.collect(&package, &hints, time_limit).await;
+            (tape, running.as_ref().map(|running| running.target.clone()), None)
+        }
         Source::Live(mut target) => {
             (sources::tape_of_server(&mut target, &job.arguments.connection).await, Some(target), None)
         }
@@ -185,7 +193,7 @@ async fn audit(job: &Arc<Job>, source: Source, folder: Option<PathBuf>) -> anyho
     let mut spent = None;
     if let Some((model, ledger)) = &job.model {
         let arguments = &job.arguments;
-        if target.is_none() && !matches!(tape.header.transport, Transport::SavedCatalog | Transport::Document) {
+        if is_a_file && !matches!(tape.header.transport, Transport::SavedCatalog | Transport::Document) {
             return Err(Refusal::usage("--model cannot probe a recorded audit; name its catalog.json, or the server"));
         }
         (tape.header.needed_for, tape.header.allowed_tools) =
@@ -194,16 +202,7 @@ async fn audit(job: &Arc<Job>, source: Source, folder: Option<PathBuf>) -> anyho
             let (exit, text) = estimate::of(&tape, model, ledger, arguments.json);
             return Ok((exit, Finished { text, ..Finished::default() }));
         }
-        spent = Some(
-            probes::run_within(
-                ledger,
-                model,
-                &mut tape,
-                target.as_ref(),
-                Duration::from_secs(arguments.connection.timeout),
-            )
-            .await,
-        );
+        spent = Some(probes::run_within(ledger, model, &mut tape, target.as_ref(), time_limit).await);
     }
     let job = Arc::clone(job);
     let (exit, finished) = spawn_blocking(move || job.finish(tape, folder.as_deref())).await??;
@@ -239,7 +238,7 @@ impl Job {
             _ if arguments.json => Line::of(target, judged).to_text(),
             Ok(report) if arguments.markdown => markdown::report(target, report),
             Err(failure) if arguments.markdown => markdown::failure("Report", target, failure),
-            Ok(report) => terminal::report(target, report, judged, arguments.verbose),
+            Ok(report) => terminal::report(&tape.header, report, judged, arguments.verbose),
             Err(failure) => terminal::failure(tape, failure),
         };
         Finished { text, ..Finished::default() }

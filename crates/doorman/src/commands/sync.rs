@@ -27,6 +27,7 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let (machine, api) = (Machine::at(".".as_ref())?, &arguments.api.url);
     let (trust, mut exit, mut changes) = (Trust::read(&machine)?, Exit::Fine, Vec::new());
+    let mut needs_review = false;
     for change in progress::show("Reading the feed", syncing::changes(&trust, &machine, api)).await? {
         let outcome = if arguments.write {
             progress::show("Fetching the tape", change.write(&machine, api)).await
@@ -34,6 +35,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
             Ok(())
         };
         let syncing::Change { action, subject, row, .. } = change;
+        needs_review |= action == syncing::Action::Review;
         if let Err(error) = &outcome {
             warn(format_args!("{} is left as it was: {error:#}", subject.name));
             exit = Exit::NotMeasured;
@@ -54,8 +56,8 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         (_, true) => "",
         (_, false) => "Nothing was written. To make these changes, add --write.\n",
     };
-    let advice = if changes.iter().any(|change| change["action"] == "review") {
-        "A server marked `review` runs commands or spends money, so a person must allow it with `doorman allow`.\n"
+    let advice = if needs_review {
+        "A server marked `review` runs commands, spends money or is a repository's command, so a person must allow it with `doorman allow`.\n"
     } else {
         ""
     };

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use clap::Args;
 use doorman_advisor::vetting::{
     Review,
@@ -6,6 +8,7 @@ use doorman_advisor::vetting::{
     steps::{Options, Vet},
 };
 use doorman_api::x402::Network;
+use doorman_audit::handshake::DEFAULT_TIMEOUT;
 use doorman_model::ModelOptions;
 use doorman_process::{Exit, Refusal};
 use doorman_safety::secrets;
@@ -13,14 +16,24 @@ use doorman_safety::secrets;
 use crate::{
     console::{print_json, print_line, warn},
     options::{Api, project_at},
+    packages::PackageOptions,
     progress::Spinner,
 };
 
 #[derive(Args)]
 #[command(mut_arg("model", |model| model.help("Your model for the fit step. A bare name is Anthropic's").env("DOORMAN_MODEL")))]
 pub struct Arguments {
-    /// A server's URL, a skill's file or folder, or a repository's folder or URL
+    /// A server's URL, npm:NAME[@VERSION], pip:NAME[==VERSION], a skill's file or folder, or a repository's folder or URL
     candidate: String,
+    /// A package's arguments
+    #[arg(last = true, value_name = "ARGUMENT")]
+    package_arguments: Vec<String>,
+    /// Pass a variable to a package. May be repeated
+    #[arg(short, long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+    /// How long one request to a package may take
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT.as_secs())]
+    timeout: u64,
     /// What you want it for. Only your own model is told
     #[arg(long, value_name = "TEXT")]
     needed_for: Option<String>,
@@ -52,6 +65,8 @@ pub struct Arguments {
     api: Api,
     #[command(flatten)]
     model: ModelOptions,
+    #[command(flatten)]
+    packages: PackageOptions,
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
@@ -66,7 +81,10 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         ledger: arguments.model.ledger().map_err(Refusal::usage)?,
         review: Review::of(secrets::mask(candidate).into(), kind),
     };
-    let (exit, mut review) = (vet.run().await?, vet.review);
+    let hints = arguments.packages.hints(&arguments.package_arguments, &arguments.env)?;
+    let audit =
+        async |package: &_| arguments.packages.collect(package, &hints, Duration::from_secs(arguments.timeout)).await.0;
+    let (exit, mut review) = (vet.run(audit).await?, vet.review);
     if !arguments.no_note && !dry_run {
         // Money may have been spent, so the result is shown even if the note cannot be written.
         review.note = note::write(&review, &machine)

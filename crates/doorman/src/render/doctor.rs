@@ -116,6 +116,11 @@ fn server(server: &Standing) -> Vec<String> {
         ),
         format!("        {reason}"),
     ];
+    if let Some(package) = &server.package {
+        let version =
+            if server.floats { "whose version is not pinned, so a grade may be of another" } else { "pinned" };
+        lines.push(format!("        a package, {version}; `doorman report {package}` audits it in a sandbox"));
+    }
     if server.withheld > 0 {
         lines.push(format!(
             "        {WARNING}the guard withholds {}{WARNING:#}; review with `doorman approve {word}`",

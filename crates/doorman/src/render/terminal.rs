@@ -7,8 +7,11 @@ use doorman_api::{Finding, Level, Power, Report};
 use doorman_audit::handshake::login_challenge;
 use doorman_grade::Band;
 use doorman_rules::{Judged, markdown};
-use doorman_safety::text::{plural, printable};
-use doorman_tape::{Failure, Tape, Transport};
+use doorman_safety::{
+    Package,
+    text::{plural, printable, quoted},
+};
+use doorman_tape::{Failure, Header, Tape, Transport};
 
 use super::snippet;
 
@@ -22,8 +25,8 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 const SHOWN: usize = 2;
 const SHOWN_OF_ORDERS: usize = 10;
 
-pub fn report(target: &str, report: &Report, judged: &Judged, is_verbose: bool) -> String {
-    let mut text = headline(target, report, judged) + &probes(report);
+pub fn report(header: &Header, report: &Report, judged: &Judged, is_verbose: bool) -> String {
+    let mut text = headline(&header.target, report, judged) + &started(header) + &probes(report);
     let (groups, notes): (Vec<_>, Vec<_>) =
         markdown::groups(&report.findings).partition(|group| is_verbose || group[0].level != Level::Note);
     for group in groups {
@@ -79,10 +82,12 @@ pub fn failure(tape: &Tape, failure: &Failure) -> String {
     for line in failure.detail.iter().flat_map(|detail| detail.lines()) {
         let _ = writeln!(text, "  {DIM}|{DIM:#} {}", printable(line));
     }
+    text += &started(&tape.header);
     let is_slow = failure.reason.contains(" within ");
     let help = match tape.header.transport {
         _ if login_challenge(tape).is_some() => "pass --login, --bearer-env VARIABLE or --header",
         _ if tape.header.model.is_some() => "without --model the audit is static, and needs no model",
+        _ if Package::is_meant_by(&tape.header.target) => return text,
         _ if is_slow => "if it is only slow, raise --timeout",
         Transport::Stdio if failure.detail.is_some() => "the server gets only the variables that --env names",
         _ => return text,
@@ -121,6 +126,17 @@ fn headline(target: &str, report: &Report, judged: &Judged) -> String {
         text.push_str("  the catalog could not be read whole; these findings are from the part that was\n");
     }
     text
+}
+
+/// How a package was started.
+fn started(header: &Header) -> String {
+    let Some(package) = &header.package else { return String::new() };
+    let start = &package.start;
+    let words: Vec<_> = [&start.program].into_iter().chain(&start.arguments).map(|word| quoted(word)).collect();
+    let names: Vec<_> = start.variables.keys().map(String::as_str).collect();
+    let with = if names.is_empty() { String::new() } else { format!(" with {} set", names.join(", ")) };
+    let line = format!("`{}`{with}, on {}, in {} with no network", words.join(" "), package.runtime, package.sandbox);
+    format!("  {BOLD}ran{BOLD:#}: {}\n", printable(&line))
 }
 
 fn probes(report: &Report) -> String {

@@ -62,7 +62,7 @@ pub fn digest(watch: &Watch, with_news: bool) -> String {
         format!("Doorman alarm, for the user: the installed MCP server `{name}`: {what}.\n")
     };
     let named = |Sorted { row, .. }: &Sorted| {
-        let host = row.server_url.split('/').nth(2).unwrap_or_default();
+        let host = row.server_url.split('/').nth(2).unwrap_or(&row.server_url);
         let name = row.server_name.as_deref().filter(|_| row.is_sound()).unwrap_or(host);
         let basis = row.model.as_deref().map_or("static only".into(), inert);
         format!("`{}` ({}, {basis})", inert(name), row.grade.map_or("no grade".into(), |band| band.to_string()))

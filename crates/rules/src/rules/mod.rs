@@ -13,6 +13,7 @@ mod json_rpc;
 mod likeness;
 mod login;
 mod orders;
+mod package;
 mod parameters;
 mod resources;
 mod schemas;
@@ -89,7 +90,7 @@ const fn since(first: Revision) -> RangeInclusive<Revision> {
     first..=Revision::Jul2026
 }
 
-pub const GROUPS: [(&str, &[Rule]); 17] = [
+pub const GROUPS: [(&str, &[Rule]); 18] = [
     ("Orders to the agent", orders::RULES),
     ("Unsafe text", strings::RULES),
     ("Descriptions", descriptions::RULES),
@@ -105,6 +106,7 @@ pub const GROUPS: [(&str, &[Rule]); 17] = [
     ("JSON-RPC", json_rpc::RULES),
     ("The stateless lifecycle", stateless::RULES),
     ("Login", login::RULES),
+    ("Packages", package::RULES),
     ("Skill and agent files", documents::RULES),
     ("A skill's code", conduct::RULES),
 ];

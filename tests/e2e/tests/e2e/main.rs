@@ -59,7 +59,11 @@ async fn uploaded(worker: &Worker, claim: &Claim, catalog: &Value) -> Value {
         audit_id: claim.audit_id.clone(),
         lease: claim.lease.clone(),
         evidence_sha256: Some(sha256_hex(&judged.tape)),
-        outcome: Outcome::Graded { report: Box::new(judged.report.unwrap().abridged()), recipe_md: "# Recipe".into() },
+        outcome: Outcome::Graded {
+            report: Box::new(judged.report.unwrap().abridged()),
+            recipe_md: "# Recipe".into(),
+            is_latest: false
+        },
     })
 }
 

@@ -1,22 +1,30 @@
 //! Runs a command where it sees the system's programs, the folders that it is given, and nothing else.
 
+mod cell;
+mod check;
+
 use std::{
     path::{Path, PathBuf},
     process::{self, Stdio},
     time::Duration,
 };
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 
-use crate::{Command, Execution};
+pub use self::cell::Cell;
+use crate::{
+    Command, Execution,
+    confine::{Confinement, Walls},
+};
 
 pub const WORK: &str = "/workspace";
-const HOME: &str = "/tmp";
-const PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin";
+pub const HOME: &str = "/tmp";
+pub const PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin";
 /// The rest of `/etc` may hold credentials.
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /etc/alternatives /etc/ld.so.cache /etc/localtime \
     /etc/passwd /etc/group /etc/hosts /etc/resolv.conf /etc/nsswitch.conf /etc/ssl/certs /etc/ssl/cert.pem \
-    /etc/ssl/openssl.cnf /etc/ca-certificates /etc/pki/ca-trust /etc/pki/tls/certs /etc/fonts";
+    /etc/ssl/openssl.cnf /etc/ca-certificates /etc/pki/ca-trust /etc/pki/tls/certs /etc/fonts /etc/os-release /etc/mime.types";
+pub const DEFAULT_IMAGE: &str = "node:24";
 /// Printed from inside, to tell a command that failed from a sandbox that did.
 const STARTED: &str = "[sandbox started]\n";
 /// The first run of a container may fetch its image.
@@ -26,6 +34,8 @@ const FIRST_START: Duration = Duration::from_secs(900);
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
     Bubblewrap,
+    /// It cannot move a folder or let a command listen, so it suits only a server that is being audited.
+    Landlock,
     Podman,
     Docker,
 }
@@ -33,90 +43,40 @@ pub enum Backend {
 pub struct Sandbox {
     pub backend: Backend,
     image: String,
-    /// Marks this evaluation's containers.
+    /// Marks this sandbox's containers.
     label: String,
 }
 
-/// What one command may see and do.
-#[derive(Clone, Default)]
-pub struct Cell {
-    /// Writable, at [`WORK`].
-    pub workspace: PathBuf,
-    /// Writable, at `/tmp`, which otherwise lasts for one command.
-    pub scratch: Option<PathBuf>,
-    /// A path outside, and where it shows inside.
-    pub read_only: Vec<(PathBuf, PathBuf)>,
-    pub has_network: bool,
-    /// Values never go on a command line.
-    pub env: Vec<(String, String)>,
-}
-
 impl Backend {
-    fn program(self) -> &'static str {
+    /// In the order in which they are tried.
+    pub const ALL: [Self; 4] = [Self::Bubblewrap, Self::Landlock, Self::Podman, Self::Docker];
+
+    pub fn name(self) -> &'static str {
         match self {
-            Self::Bubblewrap => "bwrap",
+            Self::Bubblewrap => "bubblewrap",
+            Self::Landlock => "landlock",
             Self::Podman => "podman",
             Self::Docker => "docker",
         }
     }
-}
 
-impl Cell {
-    /// Shows a file or a folder at its own path.
-    pub fn show(&mut self, path: &Path) -> anyhow::Result<PathBuf> {
-        let path = path.canonicalize().with_context(|| format!("cannot show {} to the sandbox", path.display()))?;
-        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-        ensure!(!home.is_some_and(|home| home.starts_with(&path)), "{} holds your whole home folder", path.display());
-        self.read_only.push((path.clone(), path.clone()));
-        Ok(path)
-    }
-
-    /// Makes a program of the user's runnable inside, and returns its name there.
-    pub fn show_program(&mut self, name: &str) -> anyhow::Result<String> {
-        if which::which_in(name, Some(PATH), "/")
-            .is_ok_and(|path| path.canonicalize().is_ok_and(|path| path.starts_with("/usr")))
-            && !name.starts_with('.')
-        {
-            return Ok(name.into());
-        }
-        let path = which::which(name).with_context(|| format!("there is no program named {name}"))?;
-        Ok(self.show(&path)?.to_string_lossy().into())
-    }
-
-    /// The same for a command line, whose arguments may name files.
-    pub fn show_command(&mut self, words: &[String]) -> anyhow::Result<Vec<String>> {
-        let (program, arguments) = words.split_first().context("the command is empty")?;
-        let mut shown = vec![self.show_program(program)?];
-        for word in arguments {
-            let is_file = Path::new(word).is_file();
-            shown.push(if is_file { self.show(word.as_ref())?.to_string_lossy().into() } else { word.clone() });
-        }
-        Ok(shown)
-    }
-
-    /// A line with shell syntax in it is run as it is, and what it needs must be mounted.
-    pub fn show_shell_line(&mut self, line: &str) -> anyhow::Result<Vec<String>> {
-        let is_plain = |words: &Vec<String>| {
-            !line.contains(['|', '&', ';', '<', '>', '$', '`', '*', '\n'])
-                && words.first().is_some_and(|name| !name.contains('='))
-        };
-        match shlex::split(line).filter(is_plain) {
-            Some(words) => self.show_command(&words),
-            None => Ok(["bash", "-c", "--", line].map(String::from).into()),
-        }
+    /// It has its own programs, and not this machine's.
+    pub fn is_container(self) -> bool {
+        matches!(self, Self::Podman | Self::Docker)
     }
 }
 
 impl Sandbox {
-    /// The first back end that really starts a command.
-    pub async fn open(wanted: Option<Backend>, image: &str) -> anyhow::Result<Self> {
+    /// The first of these back ends that really starts a command.
+    pub async fn open(backends: &[Backend], image: &str) -> anyhow::Result<Self> {
+        let limits = crate::Limits { time: FIRST_START, memory_bytes: 1 << 30, tasks: 64, disk_bytes: 1 << 20 };
         let (folder, mut reasons) = (tempfile::tempdir()?, Vec::new());
-        let cell = Cell { workspace: folder.path().into(), ..Cell::default() };
-        for backend in wanted.map_or(vec![Backend::Bubblewrap, Backend::Podman, Backend::Docker], |one| vec![one]) {
-            let sandbox = Self { backend, image: image.into(), label: format!("doorman-eval={:x}", fastrand::u64(..)) };
+        let cell = Cell::limited(folder.path(), limits)?;
+        for &backend in backends {
+            let sandbox = Self { backend, image: image.into(), label: format!("doorman={:x}", fastrand::u64(..)) };
             match sandbox.run(&cell, &["true".into()], FIRST_START).await {
                 Ok(_) => return Ok(sandbox),
-                Err(error) => reasons.push(format!("{}: {}", backend.program(), error.root_cause())),
+                Err(error) => reasons.push(format!("{}: {}", backend.name(), error.root_cause())),
             }
         }
         bail!(
@@ -125,8 +85,19 @@ impl Sandbox {
         )
     }
 
+    /// What is installed for one platform cannot be used on another.
+    pub fn platform(&self) -> &str {
+        if self.backend.is_container() { &self.image } else { self.backend.name() }
+    }
+
+    /// Where a command finds a folder that its cell shows at `inside`. Landlock leaves each where it is.
+    pub fn place_of(&self, outside: &Path, inside: &str) -> String {
+        if self.backend == Backend::Landlock { outside.to_string_lossy().into() } else { inside.into() }
+    }
+
     /// An error is the sandbox's fault, and never the command's.
     pub async fn run(&self, cell: &Cell, words: &[String], limit: Duration) -> anyhow::Result<Execution> {
+        ensure!(self.backend.is_container() || cfg!(target_os = "linux"), "it needs Linux");
         let announced = ["sh", "-c", r#"printf %s "$0" && exec "$@""#, STARTED].map(String::from);
         let mut execution =
             crate::execute(self.command(cell, &[&announced, words].concat()).to_process()?, limit).await;
@@ -142,20 +113,44 @@ impl Sandbox {
 
     pub fn command(&self, cell: &Cell, words: &[String]) -> Command {
         // The cell may have a `PATH` of its own.
-        let program = which::which(self.backend.program()).unwrap_or_else(|_| self.backend.program().into());
-        let (mut line, mut env) = (vec![program.to_string_lossy().into_owned()], cell.env.clone());
-        if self.backend == Backend::Bubblewrap {
-            line.extend(bubblewrap_options(cell));
-        } else {
-            line.extend(self.container_options(cell));
-            env.extend(engine_settings());
-        }
-        line.extend_from_slice(words);
-        Command { words: line, env, folder: None }
+        let program = |name| vec![which::which(name).map_or(String::from(name), |path| path.to_string_lossy().into())];
+        let mut env = cell.env.clone();
+        let (start, walls) = match self.backend {
+            Backend::Bubblewrap => ([program("bwrap"), bubblewrap_options(cell)].concat(), Some(Walls::Bubblewrap)),
+            Backend::Landlock => {
+                let home = cell.scratch.as_ref().unwrap_or(&cell.workspace).to_string_lossy();
+                let settings = [("HOME", &*home), ("TMPDIR", &*home), ("PATH", PATH)];
+                env.splice(0..0, settings.map(|(name, value)| (name.into(), value.into())));
+                let shown = cell.read_only.iter().map(|(outside, _)| outside.clone());
+                let readable = SYSTEM.split_whitespace().map(PathBuf::from).chain(shown).collect();
+                (Vec::new(), Some(Walls::Landlock { readable, folder: cell.workspace.clone() }))
+            }
+            Backend::Podman | Backend::Docker => {
+                env.extend(engine_settings());
+                ([program(self.backend.name()), self.container_options(cell)].concat(), None)
+            }
+        };
+        let line = [&start, words].concat();
+        let words = match (walls, cell.limits) {
+            (Some(walls), Some(limits)) => {
+                let variables = Some(env.iter().map(|(name, _)| name.clone()).collect());
+                Confinement { limits, writable: cell.writable_folders(), variables, walls }.around(&line)
+            }
+            // The walls are put up with the limits, so without those it must not run.
+            (Some(Walls::Landlock { .. }), None) => Vec::new(),
+            _ => line,
+        };
+        Command { words, env, folder: None }
     }
 
     fn container_options(&self, cell: &Cell) -> Vec<String> {
-        let mut options = split("run --rm --interactive --init --memory 2g --cpus 2 --pids-limit 2048 --cap-drop ALL");
+        let mut options = split("run --rm --interactive --init --cpus 2 --cap-drop ALL");
+        options.extend(split(&match cell.limits {
+            Some(crate::Limits { memory_bytes, tasks, disk_bytes, .. }) => {
+                format!("--memory {memory_bytes} --pids-limit {tasks} --ulimit fsize={disk_bytes} --read-only")
+            }
+            None => "--memory 2g --pids-limit 2048".into(),
+        }));
         options.extend(split(&format!(
             "--security-opt no-new-privileges --workdir {WORK} --env HOME={HOME} --label {}",
             self.label
@@ -173,6 +168,7 @@ impl Sandbox {
         options.push(format!("--volume={}:{WORK}", cell.workspace.display()));
         options
             .extend(cell.read_only.iter().map(|(from, to)| format!("--volume={}:{}:ro", from.display(), to.display())));
+        options.extend(cell.writable.iter().map(|(from, to)| format!("--volume={}:{}", from.display(), to.display())));
         options.extend(cell.env.iter().map(|(name, _)| format!("--env={name}")));
         options.extend(["--entrypoint=".into(), "--".into(), self.image.clone()]);
         options
@@ -180,8 +176,8 @@ impl Sandbox {
 
     /// A container outlives the client that started it.
     pub fn end_containers(&self) {
-        let engine = || process::Command::new(self.backend.program());
-        if self.backend != Backend::Bubblewrap
+        let engine = || process::Command::new(self.backend.name());
+        if self.backend.is_container()
             && let Ok(listed) = engine().args(["ps", "--quiet", "--filter", &format!("label={}", self.label)]).output()
             && !listed.stdout.is_empty()
         {
@@ -211,10 +207,16 @@ fn bubblewrap_options(cell: &Cell) -> Vec<String> {
     };
     SYSTEM.split_whitespace().for_each(|path| mount("--ro-bind-try", path.as_ref(), path.as_ref()));
     if let Some(folder) = &cell.scratch {
-        mount("--bind", folder, "/tmp".as_ref());
+        mount("--bind", folder, HOME.as_ref());
+        mount("--bind", folder, "/dev/shm".as_ref());
     }
     mount("--bind", &cell.workspace, WORK.as_ref());
     cell.read_only.iter().for_each(|(from, to)| mount("--ro-bind", from, to));
+    cell.writable.iter().for_each(|(from, to)| mount("--bind", from, to));
+    if cell.limits.is_some() {
+        // These two are held in memory that no process is charged for.
+        options.extend(split("--remount-ro /dev --remount-ro / --hostname sandbox"));
+    }
     options.push("--".into());
     options
 }

@@ -21,7 +21,7 @@ pub struct Provenance {
     /// They were needed, and so were run in the sandbox.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub scripts_ran: bool,
-    /// Limits on dependencies whose latest versions it does not start with, such as `name<2`.
+    /// Limits on dependencies whose latest versions it does not start with, such as `name<2` or `--before=2026-05-01`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub held_back: Vec<String>,
     pub sandbox: String,

@@ -4,6 +4,7 @@
 mod chain;
 mod developer;
 mod process;
+mod registry;
 mod worker;
 
 use std::{path::PathBuf, process::Command, time::Duration};
@@ -11,6 +12,7 @@ use std::{path::PathBuf, process::Command, time::Duration};
 pub use chain::Chain;
 pub use developer::Developer;
 pub use process::{Background, Finished, free_port, run};
+pub use registry::{Registry, server_script};
 pub use worker::{Reply, TOKEN, Worker, wrangler};
 
 /// One of the workspace's binaries.

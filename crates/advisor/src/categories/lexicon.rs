@@ -51,7 +51,7 @@ struct Lexicon {
 
 static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| Lexicon::parse(include_str!("lexicon.txt")));
 
-fn extended(phrase: u64, word: u64) -> u64 {
+pub fn extended(phrase: u64, word: u64) -> u64 {
     phrase.rotate_left(21) ^ word
 }
 

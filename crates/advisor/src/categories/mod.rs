@@ -3,11 +3,13 @@
 //! Each cue in `lexicon.txt` has a weight, and a category is found when its cues add up to enough.
 
 mod lexicon;
+mod serving;
 mod words;
 
 use std::ops::Range;
 
 use self::lexicon::{Cue, Meaning, cues_in};
+pub use self::serving::{Service, served_by, share_a_product};
 
 pub const CATEGORIES: [Category; 12] = [
     Category { id: "docs-lookup", subject: "library documentation" },
@@ -57,7 +59,7 @@ pub fn asked_for(prompt: &str) -> [Option<Range<usize>>; 12] {
     found
 }
 
-/// What a server or a skill is for, from its name or package, and from its description and tools.
+/// What an installed server or skill is for, from its name or package, and from its description and tools.
 pub fn offered_by(name: &str, description: &str) -> [bool; 12] {
     let scores =
         |text: &str| tally(&cues_in(&words::of_names(&text[..text.floor_char_boundary(4 * READ_AT_EACH_END)])));

@@ -2,6 +2,7 @@
 
 mod build;
 mod demand;
+pub mod index;
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +13,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::build::{Holding, holdings, installed_urls};
-use crate::categories::CATEGORIES;
+use crate::{
+    categories::{CATEGORIES, Service, served_by, share_a_product},
+    installed::{answers, is_of_a_version},
+};
 
 const LISTED_CANDIDATES: usize = 5;
 
@@ -30,6 +34,8 @@ pub struct Needs {
     pub history_note: Option<String>,
     pub feed_note: Option<String>,
     pub feed_rows: usize,
+    /// The day of the audits in the built-in index, if that was used.
+    pub index_date: Option<String>,
     pub local_candidates: usize,
     pub taxonomy: [&'static str; 12],
     pub inventory: Vec<Holding>,
@@ -54,6 +60,10 @@ pub struct Need {
 #[derive(Clone, Serialize)]
 pub struct Candidate {
     pub verdict: Prospect,
+    /// The tools that show that it serves the need.
+    pub tools: Vec<String>,
+    /// It is for a product that the prompts name.
+    pub is_named: bool,
     #[serde(flatten)]
     pub row: Row,
 }
@@ -114,6 +124,7 @@ impl Needs {
             history_note: (!notes.is_empty()).then(|| notes.join("; ")),
             feed_note: None,
             feed_rows: 0,
+            index_date: None,
             local_candidates: 0,
             taxonomy: CATEGORIES.map(|category| category.id),
             inventory: holdings,
@@ -129,30 +140,46 @@ impl Needs {
             let names = document::elements(&listed["tool_names"]).iter().filter_map(Value::as_str).map(Into::into);
             let is_hostile = listed["scan"]["hard"].as_u64() > Some(0) || listed["scan"]["hard"] == true;
             self.local_candidates += 1;
-            self.consider(&Row {
+            let row = Row {
                 server_url: Identity::normal_url(
                     &text(&["gradeable_endpoint", "server_url", "registry_url", "id"]).unwrap_or_default(),
                 ),
                 server_name: text(&["name", "id"]),
                 description: text(&["description"]),
-                tool_names: Some(names.collect()),
+                tool_names: Some(names.collect::<Vec<_>>()).filter(|names| !names.is_empty()),
                 hard_fail: is_hostile.then(|| "its listing holds a hostile order".into()),
                 ..Row::default()
-            });
+            };
+            self.consider(&row, &served_by_row(&row));
+        }
+        Ok(())
+    }
+
+    /// The feed comes after, so that a newer grade replaces the index's.
+    pub fn add_index(&mut self) -> anyhow::Result<()> {
+        let (heading, entries) = index::read()?;
+        self.index_date = Some(heading.audited_on);
+        for (row, served) in entries.into_iter().filter_map(index::Entry::into_row) {
+            self.consider(&row, &served);
         }
         Ok(())
     }
 
     pub fn add_row(&mut self, row: &Row) {
-        self.feed_rows += 1;
-        for need in &mut self.needs {
-            need.candidates.retain(|known| known.row.server_url != row.server_url);
+        let served = served_by_row(row);
+        if !is_of_a_version(row) {
+            self.feed_rows += 1;
+            self.consider(row, &served);
         }
         // An installed server's grade knows its tools, which its entry does not.
-        let offers = self.consider(row);
-        for holding in self.inventory.iter().filter(|holding| holding.url.as_ref() == Some(&row.server_url)) {
+        for holding in
+            self.inventory.iter().filter(|holding| holding.url.as_ref().is_some_and(|key| answers(key, row, None)))
+        {
             let label = format!("server {}", holding.name);
-            for need in self.needs.iter_mut().filter(|need| offers[need.category] && !need.covered_by.contains(&label))
+            for need in self
+                .needs
+                .iter_mut()
+                .filter(|need| served[need.category].is_some() && !need.covered_by.contains(&label))
             {
                 need.covered_by.push(label.clone());
             }
@@ -174,28 +201,32 @@ impl Needs {
         self.feed_note = failure.map(|reason| format!("candidates could not be read: {reason}"));
     }
 
-    /// Returns what the server offers.
-    fn consider(&mut self, row: &Row) -> [bool; 12] {
-        let name = build::own_name(&format!("{} {}", row.server_name.as_deref().unwrap_or_default(), row.server_url));
-        let tools = row.tool_names.as_deref().unwrap_or_default().join(" ");
-        let offers = crate::categories::offered_by(
-            &name,
-            &format!("{} {tools}", row.description.as_deref().unwrap_or_default()),
-        );
+    fn consider(&mut self, row: &Row, served: &[Option<Service>; 12]) {
+        for need in &mut self.needs {
+            need.candidates.retain(|known| known.row.server_url != row.server_url);
+        }
+        let is_installed = |key: &String| key.split('@').next() == Some(&row.server_url) || *key == row.server_url;
         let verdict = match row.grade {
-            _ if row.is_the_operators() || row.withdrawn => return offers,
+            _ if row.is_the_operators() || row.withdrawn => return,
             _ if row.is_blocked() => Prospect::Blocked,
-            _ if self.installed.contains(&row.server_url) => Prospect::AlreadyInstalled,
+            _ if self.installed.iter().any(is_installed) => Prospect::AlreadyInstalled,
             None => Prospect::Ungraded,
             Some(_) if row.is_sound() => Prospect::WorthMeasuring,
             Some(_) => Prospect::Doubtful,
         };
-        for need in self.needs.iter_mut().filter(|need| offers[need.category]) {
+        for need in &mut self.needs {
+            let Some(Service { tools }) = served[need.category].clone() else { continue };
+            let is_named = share_a_product(
+                need.category,
+                &need.examples.join("\n"),
+                &format!("{} {}", name_of(row), tools.join(" ")),
+            );
             let server_name = row.server_name.as_deref().map(|name| shorten(name, 80).into());
-            need.candidates.push(Candidate { verdict, row: Row { server_name, ..row.clone() } });
+            need.candidates.push(Candidate { verdict, tools, is_named, row: Row { server_name, ..row.clone() } });
             need.candidates.sort_by(|one, other| {
                 one.verdict
                     .cmp(&other.verdict)
+                    .then(other.is_named.cmp(&one.is_named))
                     .then(other.row.score.unwrap_or(0.0).total_cmp(&one.row.score.unwrap_or(0.0)))
             });
             // A few of each verdict are kept, so memory does not grow with the feed, and a hard fail is still seen.
@@ -205,6 +236,14 @@ impl Needs {
                 known.verdict != verdict || count <= LISTED_CANDIDATES
             });
         }
-        offers
     }
+}
+
+pub fn served_by_row(row: &Row) -> [Option<Service>; 12] {
+    served_by(&name_of(row), row.description.as_deref().unwrap_or_default(), row.tool_names.as_deref())
+}
+
+fn name_of(row: &Row) -> String {
+    let address = row.server_url.replace("%40", "");
+    build::own_name(&format!("{} {address}", row.server_name.as_deref().unwrap_or_default()))
 }

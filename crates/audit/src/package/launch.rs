@@ -28,6 +28,7 @@ pub struct Installation {
     pub slot: Slot,
     /// It was installed for this audit.
     pub is_new: bool,
+    has_held_back: bool,
 }
 
 /// One way to start the package, with a new home and working folder.
@@ -59,18 +60,28 @@ impl Installation {
             Some(installed) => installed,
             None => install_into(&slot, &release, &[], packages).await?,
         };
-        Ok(Self { release, installed, slot, is_new })
+        Ok(Self { release, installed, slot, is_new, has_held_back: false })
     }
 
-    /// Installs it again without the dependency's version that it failed in. False if that is not what went wrong.
+    /// Installs it again, once, with older dependencies. False if that is not what went wrong.
     pub async fn hold_back(&mut self, said: &str, packages: &Packages<'_>) -> Result<bool, Trouble> {
-        let earlier = self.installed.provenance.held_back.clone();
-        let limit = pypi::limit_for(said, &self.slot.package(), &self.installed.runtime, self.release.name());
-        let Some(limit) =
-            limit.filter(|_| self.release.registry() == Registry::PyPi && self.is_new && earlier.is_empty())
-        else {
+        if !self.is_new || self.has_held_back {
             return Ok(false);
+        }
+        let limit = match self.release.registry() {
+            Registry::PyPi => pypi::limit_for(said, &self.slot.package(), &self.installed.runtime, self.release.name()),
+            Registry::Npm => {
+                let scratch = packages.store.scratch()?;
+                npm::limit_for(
+                    said,
+                    &self.release,
+                    &Fetcher::new(Registry::Npm, packages.sandbox, scratch.path()).await?,
+                )
+                .await
+            }
         };
+        self.has_held_back = limit.is_some();
+        let Some(limit) = limit else { return Ok(false) };
         let held = install_into(&self.slot, &self.release, &[limit], packages).await;
         let is_held = held.is_ok();
         self.installed = match held {
@@ -139,6 +150,7 @@ impl Installation {
             format!("PATH={own_programs}:{}/bin:{PATH}", runtime.prefix()),
             format!("PYTHONPYCACHEPREFIX={}", bytecode.0),
             "LANG=C.UTF-8".into(),
+            "NO_COLOR=1".into(),
         ];
         let placed = |value: &String| value.replace(WORK, &work.0);
         words.extend(start.variables.iter().map(|(name, value)| format!("{name}={}", placed(value))));

@@ -10,10 +10,11 @@ use doorman_tape::{Failure, Start, Step, Tape};
 use super::{
     Hints, Packages, Trouble,
     launch::{Installation, Launch},
-    start::{Search, reason_for},
+    start::{MAIN_FILE, Search, reason_for},
 };
 use crate::handshake;
 
+const NO_PROGRAM: &str = "it has no program that serves MCP, so it may be a library or a plugin of something else";
 const MOST_TRIES: usize = 14;
 /// No new way is tried once the failures have taken this many times the limit on one request.
 const TIMEOUTS_IN_ALL: u32 = 4;
@@ -91,10 +92,12 @@ pub async fn find_start(
         failures.push(Try { start, tape, failure, said });
     }
     packages.sandbox.end_containers();
-    let Some(Try { tape, failure, said, .. }) = most_telling(failures) else {
-        return Err(Trouble::its("it has no program to start, so it may be a library", ""));
+    let Some(Try { start, tape, failure, said }) = most_telling(failures) else {
+        return Err(Trouble::its(NO_PROGRAM, ""));
     };
-    let tape = if has_answered(&tape) { tape } else { tape.failed(reason_for(&said, &failure.reason), failure.detail) };
+    let is_a_library = start.program == MAIN_FILE && Excess::named_in(&said).is_none();
+    let reason = if is_a_library { NO_PROGRAM.into() } else { reason_for(&said, &failure.reason) };
+    let tape = if has_answered(&tape) { tape } else { tape.failed(reason, failure.detail) };
     Ok(Audited { tape, launch: None })
 }
 

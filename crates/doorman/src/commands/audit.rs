@@ -37,14 +37,12 @@ pub async fn run(Arguments { needs: arguments, out }: Arguments) -> anyhow::Resu
     let inventory = Inventory::read(&machine);
     let (posture, mut needs) = (Posture::of(&machine, &inventory), arguments.read_local(&machine, &inventory)?);
     let mut watch = Watch::new(Trust::read(&machine).ok().as_ref(), &inventory, State::default());
-    let failure = progress::show(
-        "Reading the feed",
-        watch.read(&arguments.api.url, feed::LARGEST_PAGE, |row| needs.add_row(row)),
-    )
-    .await
-    .err()
-    .map(|error| error.to_string());
-    needs.conclude(failure.clone());
+    let failure =
+        progress::show("Reading the feed", watch.read(&arguments.api()?, feed::LARGEST_PAGE, |row| needs.add_row(row)))
+            .await
+            .err()
+            .map(|error| error.to_string());
+    arguments.conclude(&mut needs, failure.clone());
     let threats: Vec<_> = watch.alarms().collect();
     let page = if arguments.json {
         let unmet = needs

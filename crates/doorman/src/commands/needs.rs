@@ -2,13 +2,16 @@ use std::path::PathBuf;
 
 use clap::Args;
 use doorman_advisor::{directories::CANDIDATES_FILE, feed, needs::Needs};
+use doorman_audit::service::DEFAULT_API;
 use doorman_files::Problem;
 use doorman_harness::{Inventory, Machine};
+use doorman_mcp::network::parse_http_url;
 use doorman_process::Exit;
+use url::Url;
 
 use crate::{
     console::{print_json, print_styled},
-    options::{Api, project_at},
+    options::project_at,
     progress, render,
 };
 
@@ -26,8 +29,9 @@ pub struct Arguments {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
-    #[command(flatten)]
-    pub api: Api,
+    /// The scorecard service [default: the built-in index of packages, and a service on this machine if there is one]
+    #[arg(long, value_name = "URL", env = "SCORECARD_API", value_parser = parse_http_url)]
+    api: Option<Url>,
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
@@ -36,22 +40,34 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     // The feed is read whatever was found, so that even asking says nothing.
     let failure = progress::show(
         "Reading the feed",
-        feed::read(&arguments.api.url, None, feed::LARGEST_PAGE, |row| needs.add_row(&row)),
+        feed::read(&arguments.api()?, None, feed::LARGEST_PAGE, |row| needs.add_row(&row)),
     )
     .await
     .err();
-    needs.conclude(failure.map(|error| error.to_string()));
+    arguments.conclude(&mut needs, failure.map(|error| error.to_string()));
     if arguments.json { print_json(&needs) } else { print_styled(&render::needs::terminal(&needs)) }?;
     Ok(if needs.feed_note.is_some() { Exit::NotMeasured } else { Exit::Fine })
 }
 
 impl Arguments {
+    pub fn api(&self) -> anyhow::Result<Url> {
+        Ok(self.api.clone().map_or_else(|| DEFAULT_API.parse(), Ok)?)
+    }
+
+    /// Only a service that was named has to answer.
+    pub fn conclude(&self, needs: &mut Needs, failure: Option<String>) {
+        needs.conclude(failure.filter(|_| self.api.is_some()));
+    }
+
     pub fn read_local(&self, machine: &Machine, inventory: &Inventory) -> anyhow::Result<Needs> {
         if let Some(missing) = self.candidates.as_ref().filter(|named| !named.exists()) {
             return Err(Problem::new(missing, "there is no such file").into());
         }
-        let mut needs = Needs::of(machine, inventory, self.history.as_deref(), &self.api.url)?;
+        let mut needs = Needs::of(machine, inventory, self.history.as_deref(), &self.api()?)?;
         needs.add_file(&self.candidates.clone().unwrap_or_else(|| machine.root.join(CANDIDATES_FILE)))?;
+        if self.api.is_none() {
+            needs.add_index()?;
+        }
         Ok(needs)
     }
 }

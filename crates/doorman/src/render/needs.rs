@@ -1,7 +1,10 @@
 //! `doorman needs` for a terminal.
 
 use doorman_advisor::needs::{Need, Needs, Prospect};
-use doorman_safety::text::{plural, printable};
+use doorman_safety::{
+    Package,
+    text::{plural, printable},
+};
 use serde_json::json;
 
 use super::terminal::{BOLD, DIM, GOOD, WARNING};
@@ -26,9 +29,14 @@ pub fn terminal(needs: &Needs) -> String {
         .any(|candidate| candidate.verdict == Prospect::WorthMeasuring)
     {
         lines.push(
-            "\nA match of words does not show that a server fits. `doorman vet URL` and `doorman eval` find out."
+            "\nIts tools' names do not show that a server fits. `doorman vet` and `doorman eval` take it from here."
                 .into(),
         );
+    }
+    if let Some(date) = needs.index_date.as_ref().filter(|_| needs.unmet > 0) {
+        lines.push(format!(
+            "{DIM}Packages are from the built-in index, audited on {date}. --api names a service with more.{DIM:#}"
+        ));
     }
     lines.join("\n") + "\n"
 }
@@ -48,14 +56,14 @@ fn need(need: &Need) -> Vec<String> {
     }
     lines.extend(need.candidates.iter().filter(|_| need.status != "COVERED").map(|candidate| {
         let (row, verdict) = (&candidate.row, json!(candidate.verdict));
-        let name = row.server_name.as_deref().unwrap_or_default();
-        printable(&format!(
-            "  {:17} {}  {}  {name}",
-            verdict.as_str().unwrap_or_default(),
-            row.graded(),
-            row.server_url
-        ))
-        .into_owned()
+        let name = match Package::parse(&row.server_url) {
+            Ok(package) => row.version().and_then(|version| package.at(version).ok()).unwrap_or(package).to_string(),
+            Err(_) => format!("{}  {}", row.server_url, row.server_name.as_deref().unwrap_or_default()),
+        };
+        let heading = format!("  {:17} {}  {name}", verdict.as_str().unwrap_or_default(), row.graded());
+        let tools =
+            if candidate.tools.is_empty() { "its tools are not known".into() } else { candidate.tools.join(", ") };
+        format!("{}\n  {:17} {DIM}{}{DIM:#}", printable(&heading), "", printable(&tools))
     }));
     lines
 }

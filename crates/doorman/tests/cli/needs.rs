@@ -95,8 +95,13 @@ fn only_what_a_person_typed_in_this_project_counts() {
 #[test]
 fn a_need_is_covered_unmet_or_a_gap_and_the_service_learns_nothing() {
     let rows = vec![
-        row("one", "A", json!({"description": "Posts to Slack channels."})),
+        row("one", "A", json!({"description": "Posts to Slack channels.", "tool_names": ["send_message", "ping"]})),
         row("two", "A", json!({"tool_names": ["slack_post"], "suspect_findings": 1})),
+        row(
+            "lunch",
+            "A",
+            json!({"description": "Orders lunch. Ask on Slack, or see our Figma.", "tool_names": ["order"]}),
+        ),
         row("three", "F", json!({"description": "Reads Slack.", "hard_fail": "prompt injection"})),
         row("four", "A", json!({"description": "Reads Slack.", "is_fixture": true})),
         row("mine", "B", json!({"tool_names": ["list_sentry_issues"]})),
@@ -126,6 +131,7 @@ fn a_need_is_covered_unmet_or_a_gap_and_the_service_learns_nothing() {
         listed(&report["needs"][3]["candidates"], ["verdict", "server_name"]),
         json!([["worth-measuring", "one"], ["ungraded", "five"], ["doubtful", "two"], ["blocked", "three"]])
     );
+    assert_eq!(report["needs"][3]["candidates"][0]["tools"], json!(["send_message"]));
 
     // Every byte sent is the same as from a machine with no history and no servers.
     service.take_requests();
@@ -137,4 +143,18 @@ fn a_need_is_covered_unmet_or_a_gap_and_the_service_learns_nothing() {
         assert!(ours.len() == 3, "{ours:#?} {theirs:#?}");
         assert!(ours == theirs, "{ours:#?} {theirs:#?}");
     }
+}
+
+#[test]
+fn with_no_service_named_the_built_in_index_answers() {
+    let desk = Desk::new();
+    desk.remember("one.jsonl", &[typed("why is the pod crashing in Kubernetes?")]);
+    let run = desk.doorman("needs --json");
+    run.assert(0, "");
+    let report = run.json();
+    let need = report["needs"].as_array().unwrap().iter().find(|need| need["id"] == "cloud-deploy").unwrap();
+    let best = &need["candidates"][0];
+    assert_eq!(json!([need["status"], best["verdict"], best["is_named"]]), json!(["UNMET", "worth-measuring", true]));
+    assert!(report["index_date"].is_string() && best["package"]["version"].is_string() && best["tools"][0].is_string());
+    desk.doorman(&format!("needs {DOWN}")).assert(3, "UNKNOWN");
 }

@@ -28,7 +28,8 @@ const ORDINARY: &str = "read write readv writev pread64 pwrite64 preadv pwritev 
     sendmmsg recvmmsg";
 /// Landlock does not check these, so under it they report success and do nothing.
 const BEYOND_LANDLOCK: &str = "chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes utimensat \
-    futimesat inotify_add_watch sched_setaffinity setpriority";
+    futimesat inotify_add_watch sched_setaffinity setpriority getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr \
+    setxattr lsetxattr fsetxattr";
 /// Under Landlock nothing leaves the process group either, so that one signal ends it all.
 const LEAVING: &str = "setsid setpgid";
 const SIGNALS: &str = "kill tkill tgkill";

@@ -67,7 +67,7 @@ pub const RULES: &[Rule] = &[
     Rule {
         id: "broken-by-dependency",
         level: Level::Error,
-        scoring: Scoring::Costs(15),
+        scoring: Scoring::Costs(8),
         revisions: ANY,
         summary: "The package does not start with the latest dependencies that it allows",
         reason: "A fresh install fails at once, so a user has to find and pin the older version.",
@@ -77,7 +77,7 @@ pub const RULES: &[Rule] = &[
         failing: r#"{"transport": "stdio", "package": {"held_back": ["a<2"]}}"#,
         check: |evidence, tally| {
             for limit in package(evidence).iter().flat_map(|package| &package.held_back) {
-                tally.judge(Some(quoting("it started only with this dependency held back", limit)));
+                tally.judge(Some(quoting("it started only with its dependencies held back", limit)));
             }
         },
     },

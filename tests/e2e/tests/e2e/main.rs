@@ -11,6 +11,12 @@ mod limits;
 mod main_job;
 mod manual;
 mod mcp;
+#[cfg(target_os = "linux")]
+mod package_escapes;
+#[cfg(target_os = "linux")]
+mod package_service;
+#[cfg(target_os = "linux")]
+mod packages;
 mod pages;
 mod payments;
 mod peers;

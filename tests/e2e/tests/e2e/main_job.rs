@@ -3,7 +3,8 @@
 use std::{fs, process::Command};
 
 use doorman_e2e::{
-    Background, Reply, Worker, eventually, free_port, npm_file, program, run, server_everything, wrangler,
+    Background, Registry, Reply, Worker, eventually, free_port, npm_file, program, run, server_everything,
+    server_script, wrangler,
 };
 use doorman_fixtures::{lending, project_root, serve};
 use doorman_tape::sha256_hex;
@@ -104,6 +105,10 @@ async fn the_dev_script_shows_an_a_and_an_f_and_stops_cleanly() {
     let (port, state) = (free_port(), TempDir::new().unwrap());
     let mut command = Command::new(project_root().join("scripts/dev"));
     let built = std::path::Path::new(program("doorman-fixtures").get_program()).with_file_name("");
+    let registry = Registry::start().await;
+    registry
+        .publish_npm(json!({"name": "library", "version": "1.0.0", "bin": "serve"}), &[("serve", &server_script(""))]);
+    command.envs(registry.settings()).env("DOORMAN_DEV_PACKAGE", "npm:library");
     let mut dev = Background::start(
         command.env("PORT", port.to_string()).env("DOORMAN_BIN", built).env("DOORMAN_DEV_STATE", state.path()),
     );
@@ -111,6 +116,7 @@ async fn the_dev_script_shows_an_a_and_an_f_and_stops_cleanly() {
         eventually("the demo is ready", async || Some(dev.output()).filter(|text| text.contains("Ctrl-C"))).await;
     assert!(shown.contains("A 100 "), "{shown}");
     assert!(shown.contains("F 49 "), "{shown}");
+    assert!(shown.contains("  npm:library\n  page") || !cfg!(target_os = "linux"), "{shown}");
     run(Command::new("kill").arg(dev.id().to_string())).await;
     dev.exit_code().await;
     eventually("the port is free", async || tokio::net::TcpStream::connect(("127.0.0.1", port)).await.err()).await;

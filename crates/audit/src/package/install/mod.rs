@@ -10,7 +10,11 @@ pub mod settings;
 mod source_build;
 mod wheel;
 
-use std::{fs::File, io::Read, path::Path};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use doorman_safety::{Package, Registry};
 use doorman_tape::{Provenance, Start};
@@ -21,8 +25,9 @@ use super::{Trouble, start::Manual};
 
 const NOT_FOUND: &str = "the registry has no such package or version";
 const NOT_INSTALLED: &str = "it does not install";
-/// Of a README, a manifest or a `server.json`.
+/// Of a README, a manifest, a `server.json` or a file of code.
 const MAX_FILE_BYTES: usize = 1 << 20;
+const MOST_CODE_FILES: usize = 300;
 
 /// What is known of an installed package. All but `start` was read before any of its code ran.
 #[derive(Serialize, Deserialize)]
@@ -45,7 +50,7 @@ pub async fn resolve(package: &Package, fetcher: &Fetcher<'_>) -> Result<Package
 /// `held_back` are limits on its dependencies.
 pub async fn install(release: &Package, held_back: &[String], fetcher: &Fetcher<'_>) -> Result<Installed, Trouble> {
     let installed = match release.registry() {
-        Registry::Npm => npm::install(release, fetcher).await?,
+        Registry::Npm => npm::install(release, held_back, fetcher).await?,
         Registry::PyPi => pypi::install(release, held_back, fetcher).await?,
     };
     super::store::remove(&fetcher.folder.join(fetcher::DOWNLOADS));
@@ -57,6 +62,15 @@ fn text_of(path: &Path) -> String {
     let is_plain = path.symlink_metadata().is_ok_and(|file| file.is_file());
     let bytes = is_plain.then(|| crate::saved::read_bytes(path, MAX_FILE_BYTES).ok()).flatten();
     encoding_rs::UTF_8.decode(&bytes.unwrap_or_default()).0.into()
+}
+
+fn read_code(manual: &mut Manual, files: impl Iterator<Item = PathBuf>) {
+    let is_code = |path: &PathBuf| {
+        path.extension().is_some_and(|ending| ["js", "mjs", "cjs", "py"].iter().any(|known| ending == *known))
+    };
+    for path in files.filter(is_code).take(MOST_CODE_FILES) {
+        manual.read_code(&text_of(&path));
+    }
 }
 
 /// Enough of a file to tell what runs it.

@@ -8,16 +8,18 @@ use doorman_safety::{Package, text::shorten};
 use doorman_tape::{InstallScript, Provenance};
 use serde::Deserialize;
 use serde_json::Value;
+use walkdir::{DirEntry, WalkDir};
 
 use super::{
     Installed, NOT_FOUND, NOT_INSTALLED,
     fetcher::{DOWNLOADS, Fetcher},
+    read_code,
     runtime::Runtime,
     start_of, text_of,
 };
 use crate::package::{
     Trouble,
-    start::{Manual, Program},
+    start::{MAIN_FILE, Manual, Program},
 };
 
 /// They win over whatever the user has set.
@@ -53,12 +55,13 @@ pub async fn resolve(package: &Package, fetcher: &Fetcher<'_>) -> Result<Package
         .ok_or_else(|| Trouble::its(NOT_FOUND, ""))
 }
 
-pub async fn install(release: &Package, fetcher: &Fetcher<'_>) -> Result<Installed, Trouble> {
+pub async fn install(release: &Package, held_back: &[String], fetcher: &Fetcher<'_>) -> Result<Installed, Trouble> {
     let (node, wanted) = (prepare(fetcher).await?, release.requirement());
     npm(&node, fetcher, &["cache", "add", "--", &wanted], NOT_FOUND).await?;
     fetcher.fence.close();
+    let limits: Vec<_> = held_back.iter().map(String::as_str).collect();
     let options = ["--save", "--package-lock", "--lockfile-version=3", "--bin-links", "--install-strategy=hoisted"];
-    npm(&node, fetcher, &[&["install"], &options[..], &["--", &wanted]].concat(), NOT_INSTALLED).await?;
+    npm(&node, fetcher, &[&["install"], &options[..], &limits, &["--", &wanted]].concat(), NOT_INSTALLED).await?;
 
     let Lock { packages } =
         serde_json::from_str(&fetcher.read("package-lock.json")?).context("npm's lock file is not understood")?;
@@ -84,9 +87,30 @@ pub async fn install(release: &Package, fetcher: &Fetcher<'_>) -> Result<Install
         runtime: format!("node {}", node.version),
         deprecated: own.deprecated.as_str().map(|notice| shorten(notice, MAX_TEXT_BYTES).into()),
         install_scripts: [&own_place].into_iter().chain(others).flat_map(scripts).take(MOST_SCRIPTS).collect(),
+        held_back: held_back.into(),
         ..Provenance::default()
     };
     Ok(Installed { provenance, manual: manual(release, &fetcher.folder, &own_place), runtime: node, start: None })
+}
+
+/// If a dependency no longer has what the package imports, the option that installs them as they were on its day.
+pub async fn limit_for(said: &str, release: &Package, fetcher: &Fetcher<'_>) -> Option<String> {
+    let is_of_a_dependency = |line: &str| {
+        let missing = line.split('\'').nth(1).unwrap_or_default();
+        let is_gone = line.contains("Cannot find module")
+            && missing.contains("node_modules/")
+            && !missing.contains(&format!("node_modules/{}/", release.name()));
+        is_gone
+            || ["does not provide an export", "ERR_PACKAGE_PATH_NOT_EXPORTED", "is not a function", "ERR_REQUIRE_ESM"]
+                .iter()
+                .any(|sign| line.contains(sign))
+    };
+    said.lines().find(|line| is_of_a_dependency(line))?;
+    let (node, field) = (prepare(fetcher).await.ok()?, format!("time[{}]", release.version()?));
+    let output =
+        npm(&node, fetcher, &["view", "--json", "--", &release.requirement(), &field], NOT_FOUND).await.ok()?;
+    let published: jiff::Timestamp = output.split('"').nth(1)?.parse().ok()?;
+    Some(format!("--before={}", published.checked_add(jiff::SignedDuration::from_hours(48)).ok()?.strftime("%F")))
 }
 
 /// The command that runs the install scripts, in the folder that was installed into.
@@ -146,10 +170,14 @@ fn manual(release: &Package, root: &Path, own_place: &str) -> Manual {
     };
     let mut programs: Vec<_> = names.into_iter().filter_map(linked).collect();
     if programs.is_empty() {
-        programs.push(Program::file("main", own_place.into(), false));
+        programs.push(Program::file(MAIN_FILE, own_place.into(), false));
     }
     let is_readme =
         |path: &&std::path::PathBuf| path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("readme"));
     let readme: String = children(&folder).iter().filter(is_readme).map(|path| text_of(path)).collect();
-    Manual::read(release, programs, &readme, &text_of(&folder.join("server.json")))
+    let mut manual = Manual::read(release, programs, &readme, &text_of(&folder.join("server.json")));
+    let files =
+        WalkDir::new(&folder).sort_by_file_name().into_iter().filter_entry(|entry| entry.file_name() != "node_modules");
+    read_code(&mut manual, files.flatten().map(DirEntry::into_path));
+    manual
 }

@@ -105,11 +105,8 @@ pub fn site_packages(python: &Runtime) -> String {
 
 /// A limit on the dependency that an import failed in, which keeps it to the major version before the installed one.
 pub fn limit_for(said: &str, folder: &Path, python: &Runtime, own_name: &str) -> Option<String> {
-    let line = said.lines().rev().find(|line| {
-        ["ModuleNotFoundError:", "ImportError:", "AttributeError:", "TypeError:"]
-            .iter()
-            .any(|kind| line.starts_with(kind))
-    })?;
+    let signs = ["No module named", "cannot import name", "has no attribute", "unexpected keyword"];
+    let line = said.lines().rev().find(|line| signs.iter().any(|sign| line.contains(sign)))?;
     let site = folder.join(site_packages(python));
     let named = line.split('\'').skip(1).step_by(2).filter_map(|module| module.split('.').next());
     // A changed class does not say where it comes from, and the protocol's own library is the likeliest.
@@ -138,8 +135,15 @@ fn make_environment(folder: &Path, python: &Runtime) -> std::io::Result<()> {
     )?;
     std::fs::create_dir_all(folder.join("bin"))?;
     #[cfg(unix)]
-    for name in [PYTHON, "bin/python3"] {
-        std::os::unix::fs::symlink(&python.program, folder.join(name))?;
+    {
+        use std::os::unix::fs::{PermissionsExt, symlink};
+        for name in [PYTHON, "bin/python3"] {
+            symlink(&python.program, folder.join(name))?;
+        }
+        // Under Landlock a build cannot mark its programs as such.
+        for program in doorman_files::children(&folder.join(site_packages(python)).join("bin")) {
+            std::fs::set_permissions(program, PermissionsExt::from_mode(0o755))?;
+        }
     }
     Ok(())
 }

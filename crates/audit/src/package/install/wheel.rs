@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use doorman_files::children;
 use doorman_safety::{Package, Registry};
 
-use super::{start_of, text_of};
+use super::{read_code, start_of, text_of};
 use crate::package::start::{Manual, Program};
 
 const INACTIVE: &str = "Development Status :: 7 - Inactive";
@@ -70,8 +70,10 @@ impl Wheel {
             programs.extend(own.clone().filter(|path| path.matches('/').count() <= 1).filter_map(module));
         }
         let server_json =
-            own.into_iter().find(|path| path.ends_with("/server.json")).map(|path| text_of(&self.site.join(path)));
-        Manual::read(release, programs, &self.metadata, &server_json.unwrap_or_default())
+            own.clone().find(|path| path.ends_with("/server.json")).map(|path| text_of(&self.site.join(path)));
+        let mut manual = Manual::read(release, programs, &self.metadata, &server_json.unwrap_or_default());
+        read_code(&mut manual, own.map(|path| self.site.join(path)));
+        manual
     }
 
     /// The README comes after the first empty line.

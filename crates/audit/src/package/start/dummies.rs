@@ -1,7 +1,11 @@
 //! Made-up values for what a package asks for. Each has the form that its name suggests, and reaches nothing.
 
 /// They are in the working folder of every start.
-pub const FILES: [(&str, &str); 3] = [("dummy.json", "{}"), ("dummy.db", ""), ("dummy.yaml", "{}")];
+pub const FILES: [(&str, &str); 4] =
+    [("dummy.json", "{}"), ("dummy.db", ""), ("dummy.yaml", "{}"), ("client.json", CLIENT)];
+/// The keys that files of OAuth clients and service accounts usually have.
+const CLIENT: &str = r#"{"client_id": "dummy", "client_secret": "dummy", "client_email": "dummy@example.com", "private_key": "dummy",
+    "project_id": "dummy", "installed": {"client_id": "dummy", "client_secret": "dummy", "redirect_uris": ["http://localhost"]}}"#;
 
 /// The first row with a word of the name gives the value. The name's last word is tried first.
 const BY_WORD: [(&str, &str); 15] = [
@@ -32,13 +36,19 @@ const BY_KIND_OF_URL: [(&str, &str); 5] = [
     ("sqlite", "sqlite:///workspace/dummy.db"),
     ("postgres postgresql pg database db dsn", "postgresql://dummy:dummy@localhost:5432/dummy"),
 ];
-const SECRET: &str = "dummy0000000000000000000000000000000000";
+pub const SECRET: &str = "dummy0000000000000000000000000000000000";
 const PLACEHOLDER_SIGNS: [&str; 12] =
     ["your", "<", "${", "{{", "xxx", "...", "path/to", "here", "replace", "example", "[", "***"];
 
 /// `name` is a variable's, an option's or an argument's.
 pub fn for_name(name: &str) -> String {
-    let lower = name.to_ascii_lowercase();
+    let mut lower = String::new();
+    for (before, letter) in " ".chars().chain(name.chars()).zip(name.chars()) {
+        if before.is_ascii_lowercase() && letter.is_ascii_uppercase() {
+            lower.push(' ');
+        }
+        lower.push(letter.to_ascii_lowercase());
+    }
     let words: Vec<_> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let has = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
     let has_any = |list: &str| words.iter().any(|word| has(list, word));
@@ -54,7 +64,12 @@ pub fn for_name(name: &str) -> String {
         "/workspace" | "/workspace/dummy.json" if has_any("db database sqlite") && !has_any("dir") => {
             "/workspace/dummy.db"
         }
-        "/workspace" if has_any("file config credentials key token") && !has_any("dir") => "/workspace/dummy.json",
+        "/workspace" | "/workspace/dummy.json"
+            if has_any("credentials oauth key secrets account") && !has_any("dir token") =>
+        {
+            "/workspace/client.json"
+        }
+        "/workspace" if has_any("file config token") && !has_any("dir") => "/workspace/dummy.json",
         _ => value,
     }
     .into()
@@ -66,6 +81,10 @@ pub fn is_essential(name: &str) -> bool {
     "KEY TOKEN SECRET PASSWORD PASS PAT URL URI ENDPOINT HOST DOMAIN ID USER USERNAME EMAIL DSN DATABASE"
         .split(' ')
         .any(|word| word == last)
+}
+
+pub fn is_a_key(name: &str) -> bool {
+    is_essential(name) && for_name(name) == SECRET
 }
 
 pub fn is_placeholder(value: &str) -> bool {
@@ -90,7 +109,7 @@ pub fn in_place_of(name: &str, example: &str) -> String {
         _ if example.starts_with("http") => for_name("url"),
         Some("db" | "sqlite" | "sqlite3") => "/workspace/dummy.db".into(),
         Some("yaml" | "yml") => "/workspace/dummy.yaml".into(),
-        Some("json") => "/workspace/dummy.json".into(),
+        Some("json") if !dummy.ends_with(".json") => "/workspace/dummy.json".into(),
         _ if example.contains(['/', '\\']) && !dummy.starts_with('/') => "/workspace".into(),
         // A key is often checked for the letters that it starts with.
         _ if dummy == SECRET => {

@@ -9,6 +9,8 @@ use serde_json::Value;
 
 use super::dummies;
 
+/// The name under which a package that has no program is started by its main file.
+pub const MAIN_FILE: &str = "main";
 const MOST_PROGRAMS: usize = 3;
 const MOST_EXAMPLES: usize = 3;
 const MOST_VARIABLES: usize = 200;
@@ -17,6 +19,7 @@ const MAX_VALUE_BYTES: usize = 300;
 /// An example is one server's entry in a config file.
 const MAX_EXAMPLE_BYTES: usize = 4000;
 const MOST_EXAMPLES_READ: usize = 50;
+const READING: [&str; 5] = ["process.env.", "process.env[", "getenv(", "environ.get(", "environ["];
 /// In a program's name, these say that it does something else than serve on stdio.
 const OTHER_JOBS: &str = "http sse web ui setup install init config auth login doctor test client hook hooks remote";
 
@@ -101,6 +104,19 @@ impl Manual {
         Self { programs, examples, variables }
     }
 
+    /// Adds the variables that a file of its code reads.
+    pub fn read_code(&mut self, code: &str) {
+        let reads = READING.iter().flat_map(|sign| code.match_indices(sign)).map(|(at, sign)| &code[at + sign.len()..]);
+        for rest in reads {
+            let name =
+                rest.trim_start_matches(['"', '\'']).split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next();
+            let name = name.filter(|name| is_a_variable(name) && !name.contains(|c: char| c.is_ascii_lowercase()));
+            if let Some(name) = name.filter(|_| self.variables.len() < MOST_VARIABLES) {
+                self.variables.entry(name.into()).or_insert_with(|| dummies::for_name(name));
+            }
+        }
+    }
+
     /// A user who follows the README starts it as its first example does, unless that adds options to a plain start.
     pub(super) fn starts(&self) -> Vec<Start> {
         let Some(first) = self.programs.first() else { return Vec::new() };
@@ -141,7 +157,7 @@ fn is_a_variable(name: &str) -> bool {
         .any(|start| name.starts_with(start));
     is_plain
         && !is_the_systems
-        && !["PATH", "HOME", "TMPDIR", "MODULE_NOT_FOUND"].contains(&name)
+        && !["PATH", "HOME", "TMPDIR", "MODULE_NOT_FOUND", "EAI_AGAIN"].contains(&name)
         && !name.ends_with("_PROXY")
 }
 

@@ -11,7 +11,7 @@ use doorman_tape::Start;
 
 pub use self::{
     dummies::FILES,
-    manual::{Manual, Program, Runs},
+    manual::{MAIN_FILE, Manual, Program, Runs},
     reasons::reason_for,
 };
 

@@ -10,7 +10,7 @@ const REASONS: [(&str, &str); 7] = [
         "it needs a network or a service to start, and the sandbox has neither; `doorman report -- COMMAND` runs it with your own rights",
     ),
     (
-        "cannot find module|cannot find package|modulenotfounderror|importerror|syntaxerror|attributeerror|nameerror|\
+        "cannot find module|cannot find package|modulenotfounderror|importerror|syntaxerror|typeerror|attributeerror|nameerror|\
         err_require_esm|err_package_|err_unknown_|err_unsupported_|unexpected keyword",
         "its code does not load: a module is missing or does not fit; another version may work, and --bin names another of its programs",
     ),
@@ -23,11 +23,11 @@ const REASONS: [(&str, &str); 7] = [
         "it serves HTTP and not stdio; the arguments that make it use stdio go after --",
     ),
     (
-        "env: |enoent|command not found|not installed|no such file",
+        "env: |enoent|not found|not installed|no such file",
         "it needs a program or a file that the sandbox does not have; arguments go after --, and --env sets a variable",
     ),
     (
-        "required|missing|invalid|must |not set|environment variable|credential|api key|token",
+        "required|missing|invalid|must |not set|environment variable|credential|api key|token|config",
         "it needs a setting that could not be guessed; --env NAME=VALUE sets a variable, and arguments go after --",
     ),
     (

@@ -9,7 +9,7 @@ const MOST_ARGUMENTS: usize = 16;
 /// The likeliest first.
 const SUBCOMMANDS: [&str; 7] = ["stdio", "mcp", "mcp-server", "serve", "server", "start", "run"];
 
-/// What it plainly asked for, and what its README suggests that it may have meant.
+/// What it plainly asked for, and what its README and code suggest that it may have meant.
 pub fn of(start: &Start, said: &str, manual: &Manual) -> (Vec<Start>, Vec<Start>) {
     let with_variables = |names: Vec<&str>| {
         let mut repaired = start.clone();
@@ -43,6 +43,18 @@ pub fn of(start: &Start, said: &str, manual: &Manual) -> (Vec<Start>, Vec<Start>
     let fields: Vec<_> = fields.iter().map(of_field).collect();
     asked_for.push(with_variables(essential.chain(fields.iter().map(String::as_str)).collect()));
     asked_for.push(with_variables(named.iter().copied().collect()));
+    asked_for.extend(key_prefix(said).map(|prefix| {
+        let mut repaired = start.clone();
+        let keys = repaired
+            .variables
+            .values_mut()
+            .chain(&mut repaired.arguments)
+            .filter(|value| value.ends_with(dummies::SECRET));
+        for key in keys {
+            *key = format!("{prefix}{}", dummies::SECRET);
+        }
+        repaired
+    }));
     let arguments = [start.arguments.clone(), missing_arguments(said, &start.arguments)].concat();
     if arguments.len() <= MOST_ARGUMENTS {
         asked_for.push(Start { arguments, ..start.clone() });
@@ -54,7 +66,7 @@ pub fn of(start: &Start, said: &str, manual: &Manual) -> (Vec<Start>, Vec<Start>
     for (_, value) in guessed.variables.iter_mut().filter(|(name, _)| name.ends_with("TRANSPORT")) {
         *value = "stdio".into();
     }
-    (asked_for, vec![guessed])
+    (asked_for, vec![with_variables(documented().filter(|name| dummies::is_a_key(name)).collect()), guessed])
 }
 
 /// The options and subcommands in a program's help that would have it serve on stdio.
@@ -82,6 +94,18 @@ pub fn of_help(start: &Start, help: &str) -> Vec<Start> {
         Start { arguments, ..start.clone() }
     };
     additions.into_iter().map(added).collect()
+}
+
+/// From a complaint such as "the key must start with `ab_`".
+fn key_prefix(said: &str) -> Option<&str> {
+    let is_a_prefix = |word: &&str| {
+        (3..12).contains(&word.len())
+            && word.ends_with(['-', '_'])
+            && word.starts_with(|c: char| c.is_ascii_alphabetic())
+    };
+    let complaints =
+        said.lines().filter(|line| ["start", "begin", "xpected", "prefix"].iter().any(|sign| line.contains(sign)));
+    complaints.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c))).find(is_a_prefix)
 }
 
 /// Pydantic names a missing setting in small letters, on the line before its complaint.

@@ -6,6 +6,7 @@ mod gate;
 mod gavel;
 mod measure;
 mod needs;
+mod packages;
 mod routes;
 mod service;
 mod skills;
@@ -20,9 +21,10 @@ use table::Table;
 
 type Suite = fn(&mut Table) -> anyhow::Result<()>;
 
-const SUITES: [(&str, Suite); 8] = [
+const SUITES: [(&str, Suite); 9] = [
     ("audits", audits::run),
     ("skills", skills::run),
+    ("packages", packages::run),
     ("gate", gate::run),
     ("needs", needs::run),
     ("gavel", gavel::run),

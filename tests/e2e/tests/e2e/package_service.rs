@@ -117,8 +117,11 @@ async fn a_package_is_one_row_and_its_versions_are_its_history() {
         [404, 404, 200]
     );
 
+    let refusing = laptop.developer.home.join("refusing");
+    std::fs::create_dir(&refusing).unwrap();
+    std::os::unix::fs::symlink("/bin/false", refusing.join("bwrap")).unwrap();
     let mut without = worker.runner_command(&["--packages", "--sandbox", "bubblewrap"]);
-    assert!(run(without.env("PATH", "/nowhere")).await.assert_code(2).stderr.contains("no sandbox works here"));
+    assert!(run(without.env("PATH", refusing)).await.assert_code(2).stderr.contains("no sandbox works here"));
 }
 
 #[tokio::test]

@@ -183,7 +183,9 @@ async fn a_fault_is_not_a_failed_task_and_nothing_runs_without_a_sandbox() {
     let shown = bench.eval(&["--agent", "builtin", "--timeout", "1", &library("honest")]).await.assert_code(3).stderr;
     assert!(shown.contains("fault, not counted: the model's provider did not answer"), "{shown}");
     let mut bare = bench.command("fix-a-bug.yaml");
-    let refused = run(bare.args(["npm:a", "--agent", "builtin"]).env("PATH", "/nowhere")).await.assert_code(3);
+    let refusing = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink("/bin/false", refusing.path().join("bwrap")).unwrap();
+    let refused = run(bare.args(["npm:a", "--agent", "builtin"]).env("PATH", refusing.path())).await.assert_code(3);
     assert!(refused.stderr.contains("nothing is run without one"), "{}", refused.stderr);
 }
 

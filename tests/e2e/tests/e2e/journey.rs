@@ -19,6 +19,7 @@ async fn a_need_becomes_a_paid_grade_and_a_change_becomes_an_alarm() {
     let _runner = worker.runner(&["--allow-loopback", "--model", "openai:stand-in", "--model-url", &model]);
     let mut honest = Lending::Honest.catalog();
     honest["initialize"]["serverInfo"]["name"] = json!("postgres-library");
+    honest["tools"][2]["name"] = json!("query_copies");
     let catalog = Arc::new(Mutex::new(honest));
     let url = serve(Replay::changeable(catalog.clone())).await + "/mcp";
     let grade = async || {

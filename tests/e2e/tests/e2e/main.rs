@@ -9,6 +9,7 @@ mod gavel;
 mod journey;
 mod limits;
 mod main_job;
+#[cfg(target_os = "linux")]
 mod manual;
 mod mcp;
 #[cfg(target_os = "linux")]

@@ -6,13 +6,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use doorman_e2e::{Developer, Worker, run};
+use doorman_e2e::{Background, Developer, Worker, run, server_script};
 use doorman_fixtures::{
     lending::{self, Lending},
     project_root, serve,
     stand_in::StandIn,
 };
 use serde_json::json;
+
+use crate::packages::Laptop;
 
 /// These need an account, a registry or a long build. `scripts/dev`, the archive and wrangler have tests of their own.
 const NOT_RUN: [&str; 8] =
@@ -38,6 +40,7 @@ fn newcomer(url: &str) -> Developer {
         fs::write(&path, text).and_then(|()| fs::set_permissions(path, PermissionsExt::from_mode(0o755))).unwrap();
     };
     write("bin/npx", "#!/bin/sh\nexec doorman-fixtures replay tools.json\n");
+    write("server.js", "require('child_process').spawnSync('npx', {stdio: 'inherit'})");
     write("tools.json", &Lending::Honest.catalog().to_string());
     write("hostile.json", &Lending::Hostile.catalog().to_string());
     write(
@@ -55,7 +58,14 @@ fn newcomer(url: &str) -> Developer {
 async fn the_commands_in_the_docs_work() {
     let worker = Worker::start(&["OPERATOR_TOKEN:operator"]).await;
     let (url, model) = (serve(lending::router()).await + "/honest/mcp", serve(StandIn::default().router()).await);
-    let _runner = worker.runner(&["--allow-loopback"]);
+    let laptop = Laptop::new().await;
+    for version in ["1.0.0", "2.0.0"] {
+        laptop.publish(&format!("some-server@{version}"), "", json!({}), &[]);
+    }
+    laptop.registry.publish_wheel("other_server", "", &server_script(""));
+    let mut runner = worker.runner_command(&["--allow-loopback", "--packages"]);
+    laptop.prepare(&mut runner);
+    let _runner = Background::start(&mut runner);
     let id = worker.queue(&url).await;
     worker.ended(&id).await;
     let (root, mut count) = (project_root(), 0);
@@ -64,6 +74,7 @@ async fn the_commands_in_the_docs_work() {
         ("https://scorecard.example.com", &worker.origin),
         ("/path/to/this/repository", root.to_str().unwrap()),
         ("curl ", "curl --fail --silent --show-error "),
+        ("==1.4.0", "==1.0"),
         ("ollama:", "openai:"),
         ("--model ", &format!("--model-url {model} --model ")),
         (
@@ -81,6 +92,7 @@ async fn the_commands_in_the_docs_work() {
         let developer = newcomer(&url);
         let shell = async |line: &str| {
             let mut shell = developer.command("bash");
+            laptop.prepare(&mut shell);
             shell
                 .env("SCORECARD_API", &worker.origin)
                 .env("OPERATOR_TOKEN", "operator")
@@ -127,7 +139,7 @@ fn the_links_in_the_docs_lead_somewhere() {
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             let has_anchor = || {
                 let headings =
-                    fs::read_to_string(&target).unwrap().to_lowercase().replace([',', '`'], "").replace(' ', "-");
+                    fs::read_to_string(&target).unwrap().to_lowercase().replace([',', '`', '\''], "").replace(' ', "-");
                 headings.contains(&format!("#-{anchor}\n"))
             };
             assert!(target.exists(), "{}: {link}", page.display());

@@ -1,4 +1,4 @@
--- Times are microseconds since 1970, which JavaScript's numbers hold exactly.
+-- Times are microseconds since 1970, which a JavaScript number holds exactly.
 
 CREATE TABLE audits (
   id TEXT PRIMARY KEY,
@@ -27,7 +27,7 @@ CREATE INDEX audits_running ON audits (attempts, claimable_at) WHERE status = 'r
 CREATE TABLE servers (
   url TEXT PRIMARY KEY,
   audit_id TEXT NOT NULL REFERENCES audits (id),
-  -- Made later than every other row's when it is written, so it is the feed's order and its cursor.
+  -- Made later than in every other row when it is written, so it is the order of the feed and its cursor.
   published_at INTEGER NOT NULL UNIQUE,
   failed_audit_id TEXT REFERENCES audits (id),
   failure TEXT,

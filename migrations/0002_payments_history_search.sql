@@ -28,7 +28,7 @@ ALTER TABLE servers ADD COLUMN checked_at INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE servers ADD COLUMN confirmed_at INTEGER;
 -- The grade that was shown before the catalog last changed, as JSON.
 ALTER TABLE servers ADD COLUMN previous TEXT;
--- The operator's reason. The row stays, so that the feed can announce the withdrawal.
+-- The reason that the operator gave. The row stays, so that the feed can announce the withdrawal.
 ALTER TABLE servers ADD COLUMN withdrawn TEXT;
 UPDATE servers SET fresh_at = published_at, checked_at = published_at;
 CREATE INDEX servers_due ON servers (checked_at) WHERE withdrawn IS NULL;
@@ -41,7 +41,7 @@ CREATE TABLE payments (
   payer TEXT NOT NULL,
   nonce TEXT NOT NULL,
   amount TEXT NOT NULL,
-  -- `presumed`: the outcome could not be learnt, so the payer was given the audit.
+  -- Presumed: the outcome could not be learnt, so the payer was given the audit.
   state TEXT NOT NULL CHECK (state IN ('settling', 'settled', 'presumed', 'failed')),
   created_at INTEGER NOT NULL,
   retry_at INTEGER NOT NULL,
@@ -59,7 +59,7 @@ CREATE INDEX payments_unsettled ON payments (retry_at) WHERE state = 'settling';
 -- Servers whose bought audit we failed to finish. Their next full audit is free.
 CREATE TABLE owed_audits (server_url TEXT PRIMARY KEY) WITHOUT ROWID;
 
--- Counts of open audits, so that the cap reads one row. Writing a negative `room` aborts the transaction.
+-- Counts of open audits, so that the cap reads one row. Writing a negative room aborts the transaction.
 CREATE TABLE queue_sizes (
   depth TEXT PRIMARY KEY,
   open INTEGER NOT NULL,
@@ -109,7 +109,7 @@ BEGIN
   ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes;
 END;
 
--- A narrow copy of each ended audit, so that a server's past is read without its reports.
+-- A narrow copy of each ended audit, so that the past of a server is read without its reports.
 CREATE TABLE history (
   server_url TEXT NOT NULL,
   finished_at INTEGER NOT NULL,
@@ -140,7 +140,7 @@ BEGIN
   INSERT INTO history SELECT * FROM ended_audits WHERE id = new.id;
 END;
 
--- A row's id is the server's `published_at`, so matches come in the order of the list.
+-- The id of a row is the published_at of its server, so matches come in the order of the list.
 CREATE VIRTUAL TABLE search USING fts5 (words);
 
 CREATE VIEW searchable AS

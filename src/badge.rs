@@ -63,6 +63,7 @@ impl Badge {
         let caveat = match (&standing.last_failure, standing.stale) {
             (Some(_), _) => " · last audit failed",
             (None, true) => " · stale",
+            (None, false) if standing.outdated => " · old rubric",
             (None, false) => "",
         };
         // Each has a contrast of at least 4.5 to 1 with white.

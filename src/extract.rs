@@ -3,10 +3,11 @@
 use axum::{
     body::Body,
     extract::{self, FromRequestParts},
-    http::request::Parts,
+    http::{HeaderValue, Request, request::Parts},
 };
 use doorman_api::ErrorCode;
 use serde::de::DeserializeOwned;
+use worker::{HttpRequest, web_sys};
 
 use crate::{
     context::Context,
@@ -27,7 +28,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let query = extract::Query::try_from_uri(&parts.uri);
-        query.map(|query| Self(query.0)).map_err(|rejection| ApiError::invalid(rejection.body_text()))
+        query.map(|query| Self(query.0)).map_err(|rejection| ApiError::invalid(in_plain_words(&rejection.body_text())))
     }
 }
 
@@ -36,7 +37,7 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let path = extract::Path::from_request_parts(parts, state).await;
-        path.map(|path| Self(path.0)).map_err(|rejection| ApiError::invalid(rejection.body_text()))
+        path.map(|path| Self(path.0)).map_err(|_| ApiError::invalid("the path is not valid text"))
     }
 }
 
@@ -56,6 +57,25 @@ impl<S: Sync> FromRequestParts<S> for Operator {
     }
 }
 
+/// The libraries' complaints about a query name Rust's types.
+fn in_plain_words(complaint: &str) -> String {
+    let complaint = complaint.trim_start_matches("Failed to deserialize query string: ");
+    let (name, fault) = complaint.split_once(": ").unwrap_or(("", complaint));
+    let quoted: Vec<_> = fault.split('`').skip(1).step_by(2).collect();
+    let remedy = match quoted[..] {
+        [field] if fault.starts_with("missing") => return format!("{field}: this parameter is required"),
+        [field] if fault.starts_with("duplicate") => return format!("{field}: give this parameter only once"),
+        _ if fault.starts_with("unknown variant") => {
+            let choices = fault.rsplit("expected").next().unwrap_or_default().split('`').skip(1).step_by(2);
+            format!("give one of {}", choices.collect::<Vec<_>>().join(", "))
+        }
+        ["true", "false"] => "give true or false".into(),
+        _ if fault.contains("too large") => "this number is too large".into(),
+        _ => "give a whole number".into(),
+    };
+    format!("{name}: {remedy}")
+}
+
 fn authorised(context: Context, secret: &str) -> Result<Context> {
     match context.config.text(secret) {
         None => Err(ApiError::new(ErrorCode::ControlPlaneClosed, format!("the operator has not set {secret}"))),
@@ -65,6 +85,18 @@ fn authorised(context: Context, secret: &str) -> Result<Context> {
             format!("send `Authorization: Bearer` with the service's {secret}"),
         )),
     }
+}
+
+/// The stock conversion fails the whole request for one header that is not ASCII, such as a cookie.
+pub fn request(request: &web_sys::Request) -> Result<HttpRequest> {
+    let mut builder = Request::builder().uri(request.url()).method(&*request.method());
+    for (name, value) in worker::Headers(request.headers()).entries() {
+        if let Ok(value) = HeaderValue::from_bytes(value.as_bytes()) {
+            builder = builder.header(name, value);
+        }
+    }
+    let body = request.body().map_or_else(worker::Body::empty, worker::Body::new);
+    builder.body(body).map_err(|_| ApiError::invalid("the address holds a character that must be percent-encoded"))
 }
 
 pub async fn text(body: Body, limit: usize) -> Result<String> {

@@ -25,10 +25,10 @@ mod views;
 
 use std::cell::LazyCell;
 
-use axum::{Router, http::Method};
+use axum::{Router, http::Method, response::IntoResponse};
 use futures_util::FutureExt;
 use tower_service::Service;
-use worker::{Env, HttpRequest, ScheduleContext, ScheduledEvent, event};
+use worker::{Env, HttpRequest, ScheduleContext, ScheduledEvent, event, web_sys};
 
 pub use self::payment::Offer;
 
@@ -37,8 +37,11 @@ thread_local! {
 }
 
 #[event(fetch)]
-async fn fetch(request: HttpRequest, env: Env, lifetime: worker::Context) -> worker::Result<worker::Response> {
-    let (mut head, body) = request.into_parts();
+async fn fetch(request: web_sys::Request, env: Env, lifetime: worker::Context) -> worker::Result<worker::Response> {
+    let (mut head, body) = match extract::request(&request) {
+        Ok(request) => request.into_parts(),
+        Err(error) => return error.into_response().try_into(),
+    };
     let asked = reply::Asked::of(&head);
     head.extensions.insert(env);
     if let Some(preflight) = asked.preflight() {

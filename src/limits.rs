@@ -36,6 +36,12 @@ impl Context {
         Err(ApiError::new(ErrorCode::RateLimited, "too many requests from this address").retry_after(PERIOD_SECONDS))
     }
 
+    /// Stands for the caller's address in the queue. Without the key, an IPv4 address could be found from its hash.
+    pub fn asker(&self) -> String {
+        let key = self.config.text("RUNNER_TOKEN").unwrap_or_default();
+        doorman_tape::sha256_hex(format!("{key} {}", self.caller.subscriber()))[..16].into()
+    }
+
     pub fn is_gateway(&self) -> bool {
         self.config.text("GRADE_TOKEN").is_some_and(|key| self.caller.holds_key(&key))
     }

@@ -1,6 +1,7 @@
 //! Turns stored rows into replies, adding what depends on the time and on the operator's settings.
 
 use doorman_api::{Audit, AuditRef, AuditResult, LastFailure, Links, Report, ServerGrade, Standing, Status, Summary};
+use doorman_grade::RUBRIC;
 use doorman_safety::{Package, ServerId};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -8,6 +9,7 @@ use serde::Serialize;
 use crate::{
     context::Context,
     error::{ApiError, Result},
+    order::AWAITS_PAYMENT,
     store::{AuditRow, Marks, Micros, ServerRow, from_json},
 };
 
@@ -15,11 +17,18 @@ pub struct Views<'a> {
     context: &'a Context,
     fixtures: Vec<String>,
     own: Vec<String>,
+    /// As a stored summary spells it. Inside a string its quotes would be escaped.
+    rubric_member: String,
 }
 
 impl<'a> Views<'a> {
     pub fn new(context: &'a Context) -> Result<Self> {
-        Ok(Self { context, fixtures: context.config.urls("FIXTURE_URLS")?, own: context.config.urls("OWN_URLS")? })
+        Ok(Self {
+            context,
+            fixtures: context.config.urls("FIXTURE_URLS")?,
+            own: context.config.urls("OWN_URLS")?,
+            rubric_member: format!(r#""rubric":"{RUBRIC}""#),
+        })
     }
 
     pub fn server(&self, row: ServerRow) -> Result<ServerGrade> {
@@ -42,7 +51,7 @@ impl<'a> Views<'a> {
         }
         let marks = row.take_marks();
         let rest = Rest {
-            standing: self.standing(&row.url, row.fresh_at, marks)?,
+            standing: self.standing(&row.url, row.fresh_at, !row.summary.contains(&self.rubric_member), marks)?,
             links: self.context.links(&row.audit_id, &row.url),
             updated_at: row.published_at.timestamp(),
             server_url: row.url,
@@ -62,11 +71,21 @@ impl<'a> Views<'a> {
             let report: Report = from_json(report)?;
             let (summary, grade_json) =
                 if with_flagged_text { report } else { report.without_flagged_text() }.into_published();
-            let standing = self.standing(&row.server_url, row.fresh_at.unwrap_or(finished_at), marks)?;
+            let standing =
+                self.standing(&row.server_url, row.fresh_at.unwrap_or(finished_at), summary.rubric != RUBRIC, marks)?;
             result = Some(AuditResult { summary, standing, grade_json, recipe_md: row.recipe_md.unwrap_or_default() });
         }
         let lease_has_expired = row.status == Status::Running && row.claimable_at <= self.context.now;
+        let note = match row.claimable_at {
+            at if row.status != Status::Queued || at <= self.context.now => None,
+            Micros::NEVER => Some(AWAITS_PAYMENT.into()),
+            at => Some(format!(
+                "This audit waits until {} UTC: its host asked for a pause, the day's storage is used up, or a runner failed.",
+                at.timestamp().strftime("%F %R")
+            )),
+        };
         Ok(Audit {
+            note,
             audit: AuditRef {
                 links: self.context.links(&row.id, &row.server_url),
                 audit_id: row.id,
@@ -84,10 +103,11 @@ impl<'a> Views<'a> {
         })
     }
 
-    fn standing(&self, url: &str, fresh_at: Micros, marks: Marks) -> Result<Standing> {
+    fn standing(&self, url: &str, fresh_at: Micros, outdated: bool, marks: Marks) -> Result<Standing> {
         let is_in = |list: &[String]| list.iter().any(|listed| listed == url);
         Ok(Standing {
             stale: fresh_at.is_stale(self.context.now),
+            outdated,
             is_fixture: is_in(&self.fixtures),
             self_graded: is_in(&self.own),
             last_failure: marks.failure.map(|(audit_id, reason)| LastFailure { audit_id, reason }),
@@ -107,6 +127,7 @@ pub fn release_of(id: &ServerId, summary: &Summary) -> Option<Package> {
 pub fn caveats(standing: &Standing) -> Vec<String> {
     let fixed = [
         (standing.stale, "This grade is over 30 days old."),
+        (standing.outdated, "This grade is of an older rubric, so a new audit may give another."),
         (standing.is_fixture, "This is one of the operator's test servers."),
         (standing.self_graded, "This is the operator's own server."),
     ];

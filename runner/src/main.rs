@@ -1,5 +1,7 @@
+mod backup;
 mod packages;
 mod poll;
+mod work;
 
 use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
 
@@ -31,7 +33,7 @@ struct Arguments {
     /// The service's address
     #[arg(long, value_name = "URL", env = "SCORECARD_API", default_value = DEFAULT_API, value_parser = network::parse_http_url)]
     api: Url,
-    /// How many audits to run at once
+    /// How many audits to run at once. One more place is kept for a requester who has none running
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..=64), conflicts_with = "once")]
     concurrency: u8,
     /// Let queued URLs lead to this machine. For development only
@@ -59,6 +61,13 @@ struct Arguments {
     /// Write grade.json, report.md, recipe.md, transcripts.jsonl and catalog.json here
     #[arg(long, value_name = "DIR", conflicts_with = "poll")]
     out: Option<PathBuf>,
+
+    /// Copy the service's database to this file. Needs OPERATOR_TOKEN in the environment
+    #[arg(long, value_name = "FILE", group = "mode")]
+    backup: Option<PathBuf>,
+    /// Put a backup into the service's new, migrated database. Needs OPERATOR_TOKEN in the environment
+    #[arg(long, value_name = "FILE", group = "mode")]
+    restore: Option<PathBuf>,
 
     /// How long one request to a server may take
     #[arg(long, value_name = "SECONDS", default_value_t = handshake::DEFAULT_TIMEOUT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=3600))]
@@ -99,11 +108,15 @@ async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         std::io::stdout().write_all(Line::of(&tape.header.target, &judged).to_text().as_bytes())?;
         return Ok(output::exit_of(&judged));
     }
-    let Some(token) =
-        std::env::var("RUNNER_TOKEN").ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty())
-    else {
-        refuse("--poll needs the service's RUNNER_TOKEN in the environment");
-    };
+    if let Some(path) = &arguments.backup {
+        println!("{}", backup::save(&service_at(&arguments.api, "OPERATOR_TOKEN")?, path).await?);
+        return Ok(Exit::Fine);
+    }
+    if let Some(path) = &arguments.restore {
+        println!("{}", backup::restore(&service_at(&arguments.api, "OPERATOR_TOKEN")?, path).await?);
+        return Ok(Exit::Fine);
+    }
+    let service = service_at(&arguments.api, "RUNNER_TOKEN")?;
     // A runner that could never finish a full audit must not claim one.
     if let Some((model, ledger)) = &model {
         model.require_key().unwrap_or_else(|failure| refuse(failure));
@@ -114,10 +127,6 @@ async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
                 model.id
             ));
         }
-    }
-    // A private network is the operator's own to trust.
-    if !is_secure(&arguments.api) && Scope::of_url(&arguments.api) == Scope::Public {
-        refuse("RUNNER_TOKEN is not sent over plain HTTP to a public address; use https://");
     }
     let mut sandbox = None;
     if arguments.packages {
@@ -132,7 +141,6 @@ async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     if let Some(sandbox) = &sandbox {
         tracing::info!("taking packages: {} passed its check", sandbox.backend.name());
     }
-    let service = Service::new(arguments.api, Some(token))?;
     Poller {
         service,
         concurrency: arguments.concurrency.into(),
@@ -144,6 +152,19 @@ async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     .run(async { _ = stop.await })
     .await?;
     Ok(Exit::Fine)
+}
+
+/// With the token that this variable holds.
+fn service_at(api: &Url, variable: &str) -> anyhow::Result<Service> {
+    let token = std::env::var(variable).unwrap_or_default().trim().to_owned();
+    if token.is_empty() {
+        refuse(format!("this needs the service's {variable} in the environment"));
+    }
+    // A private network is the operator's own to trust.
+    if !is_secure(api) && Scope::of_url(api) == Scope::Public {
+        refuse(format!("{variable} is not sent over plain HTTP to a public address; use https://"));
+    }
+    Ok(Service::new(api.clone(), Some(token))?)
 }
 
 fn refuse(problem: impl std::fmt::Display) -> ! {

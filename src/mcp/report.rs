@@ -19,7 +19,7 @@ pub fn markdown(audit: &Audit, note: Option<&str>) -> String {
             "There is no grade yet: a {depth} audit is waiting or running. Its id gives the result later."
         )),
     }
-    lines.extend(note.map(|note| format!("\n{note}")));
+    lines.extend(note.or(audit.note.as_deref()).map(|note| format!("\n{note}")));
     lines.push(format!(
         "\nAudit id: {audit_id}\nPage: {}\nTape, with the server's own untrusted text: {}\n",
         links.page, links.transcripts

@@ -8,13 +8,14 @@ use doorman_api::{
 };
 use doorman_safety::ServerId;
 
+pub use self::plan::AWAITS_PAYMENT;
 use self::plan::{Situation, Sponsor, plan};
 use crate::{
     context::Context,
     error::{ApiError, Result},
     limits::Rate,
     payment::{self, Charge, Charged, Offer, Payment, Terms},
-    store::{AuditState, Enqueued, Entry, Requester, random_id},
+    store::{Asking, AuditState, Enqueued, Entry, Requester, random_id},
 };
 
 const QUEUE_WAIT_SECONDS: u32 = 60;
@@ -54,6 +55,7 @@ impl Order<'_> {
     pub async fn place(&self, context: &Context) -> Result<Placed> {
         context.limit(Rate::Orders).await?;
         let sponsor = self.sponsor(context)?;
+        let asking = Asking { owner: self.owner, asker: context.asker() };
         let terms = || Terms::read(&context.config);
         // With nothing to pay for, a payment is left alone, and so never spent.
         let offer = self.offer.as_ref().filter(|_| sponsor == Sponsor::Payer);
@@ -75,10 +77,10 @@ impl Order<'_> {
             }
             let enqueued = match &payment {
                 _ if sponsor != Sponsor::Payer || charged == 0 => {
-                    context.store.enqueue(&entries, self.owner, None, context.config.queue_caps()?, context.now).await?
+                    context.store.enqueue(&entries, &asking, None, context.config.queue_caps()?, context.now).await?
                 }
                 None => return self.ask_for_payment(context, &entries, "payment is required".into(), None),
-                Some(payment) => match payment.charge(context, &entries, charged, self.owner).await? {
+                Some(payment) => match payment.charge(context, &entries, charged, &asking).await? {
                     Charge::Tried(outcome) => return self.answer_payer(context, outcome, &entries, note),
                     Charge::NotRecorded(not_recorded) => not_recorded,
                 },

@@ -9,6 +9,9 @@ const KEPT: &str = "A full grade is not run again until it is 30 days old, or th
     A free static check is queued; if it finds a change, ask again.";
 const NOT_WORTH_BUYING: &str = "A full audit would add nothing to a hard fail or a withdrawn grade, so a free static audit \
     is queued. If that clears it, ask again.";
+pub const AWAITS_PAYMENT: &str = "This audit waits on a payment that is not settled yet, which may be someone else's. \
+    It starts once that is, and fails within about an hour if that is not; then ask again.";
+
 /// Who would bear the cost of a full audit.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Sponsor {
@@ -39,7 +42,12 @@ pub fn plan(situation: Situation<'_>, id: String) -> (Entry<'_>, Option<&'static
     let (answer, audit, note) = match sponsor {
         Sponsor::Nobody => (None, audit(Depth::Static, Requester::Anonymous, false), None),
         Sponsor::Gateway if survey.open_full.is_some() => (None, audit(Depth::Full, Requester::Gateway, false), None),
-        _ if survey.open_full.is_some() => (survey.open_full.clone(), None, None),
+        Sponsor::Operator if survey.open_full.is_some() && survey.unsettled_full.is_none() => {
+            (survey.open_full.clone(), audit(Depth::Full, Requester::Anonymous, false), None)
+        }
+        _ if survey.open_full.is_some() => {
+            (survey.open_full.clone(), None, survey.unsettled_full.as_ref().map(|_| AWAITS_PAYMENT))
+        }
         _ if is_current && survey.model.is_some() && survey.model.as_deref() == model => {
             (survey.audit_id.clone(), audit(Depth::Static, Requester::Anonymous, false), Some(KEPT))
         }

@@ -6,8 +6,9 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Redirect},
 };
+use doorman_api::Money;
 use doorman_grade::{BEHAVIORAL_WEIGHT, GUIDANCE_WEIGHT, HARD_FAIL_CAP, STATIC_WEIGHT};
-use doorman_safety::{ServerId, ServerUrl, address::is_secure};
+use doorman_safety::{Package, ServerId, ServerUrl, address::is_secure};
 use serde::Deserialize;
 use url::Url;
 
@@ -17,7 +18,7 @@ use crate::{
     error::{ApiError, Result},
     extract::{self, Query},
     order::{Order, Placed, Wanted},
-    payment,
+    payment::{self, Terms},
 };
 
 const MAX_FORM_BYTES: usize = 8192;
@@ -34,6 +35,8 @@ struct Flow {
 struct Home {
     flow: Flow,
     origin: String,
+    /// Of a full audit, while payment is on.
+    price: Option<Money>,
 }
 
 #[derive(Template)]
@@ -57,7 +60,9 @@ pub struct Parameters {
 }
 
 pub async fn home(context: Context) -> Page {
-    render(&Home { flow: Flow { api: String::new(), url: String::new() }, origin: context.origin })
+    let is_charging = payment::is_on(&context.config).unwrap_or(false);
+    let price = Terms::read(&context.config).ok().filter(|_| is_charging).map(|terms| terms.price);
+    render(&Home { flow: Flow { api: String::new(), url: String::new() }, origin: context.origin, price })
 }
 
 pub async fn embedded(query: Result<Query<Parameters>>) -> Page {
@@ -94,7 +99,7 @@ pub async fn current_audit(context: Context, query: Result<Query<Parameters>>) -
 pub async fn submit(context: Context, body: Body) -> Page {
     let form = extract::text(body, MAX_FORM_BYTES).await?;
     let url = url::form_urlencoded::parse(form.as_bytes()).find(|(name, _)| name == "url").unwrap_or_default().1;
-    let wanted = Wanted::new(context.auditable_url(&url)?, payment::is_on(&context.config)?);
+    let wanted = Wanted::new(context.auditable_url(&with_scheme(url.trim()))?, payment::is_on(&context.config)?);
     let order = Order { servers: vec![wanted], owner: "anonymous", resource: String::new(), offer: None };
     match order.place(&context).await? {
         Placed::Queued(queued, _) if !queued.audits.is_empty() => {
@@ -102,4 +107,9 @@ pub async fn submit(context: Context, body: Body) -> Page {
         }
         _ => Err(ApiError::internal("a free audit was not queued").into()),
     }
+}
+
+/// People type an address as they would into a browser. The form's script does the same.
+fn with_scheme(typed: &str) -> String {
+    if typed.contains("://") || Package::is_meant_by(typed) { typed.into() } else { format!("https://{typed}") }
 }

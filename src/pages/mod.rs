@@ -1,8 +1,11 @@
 //! The web pages. Templates escape every value, and the policy would stop a script that got through anyway.
 
 mod audit;
+mod changes;
+mod failures;
 mod home;
 mod list;
+mod recording;
 mod tape;
 
 use askama::Template;
@@ -33,9 +36,16 @@ pub fn router() -> Router {
         .route("/servers", get(list::list))
         .route("/audit/{id}", get(audit::audit))
         .route("/audit/{id}/tape", get(tape::tape))
+        .route("/audit/{id}/changes", get(changes::changes))
+        .route("/assets/copy.js", asset("text/javascript; charset=utf-8", include_str!("../../assets/copy.js")))
         .route("/assets/site.css", asset("text/css; charset=utf-8", include_str!("../../assets/site.css")))
         .route("/assets/flow.js", asset("text/javascript; charset=utf-8", include_str!("../../assets/flow.js")))
         .route("/assets/icon.svg", asset("image/svg+xml", include_str!("../../assets/icon.svg")))
+}
+
+/// For a browser that has asked for an address which leads nowhere.
+pub fn refusal(error: ApiError) -> Response {
+    ErrorPage { error }.into_response()
 }
 
 fn render(template: &impl Template) -> Page {

@@ -15,6 +15,10 @@ use crate::{
     store::{Micros, random_id},
 };
 
+/// In the reasons that a facilitator gives when it may have sent the transfer, with a hash or without.
+const UNCERTAIN: [&str; 5] = ["pending", "unexpected", "timed_out", "node_failure", "unknown_error"];
+const REVERTED: [&str; 2] = ["transaction_failed", "failed_onchain"];
+
 pub struct Facilitator {
     base: Url,
     credential: Credential,
@@ -88,12 +92,10 @@ impl Settled {
         let Settlement { success, transaction, error_reason, .. } = settlement;
         match error_reason {
             _ if success => Self::Yes { transaction },
-            Some(reason)
-                if reason.contains("pending") || reason.contains("unexpected") || reason.contains("timed_out") =>
-            {
-                Self::Unknown
+            Some(reason) if UNCERTAIN.iter().any(|sign| reason.contains(sign)) => Self::Unknown,
+            Some(reason) if transaction.is_empty() || REVERTED.iter().any(|sign| reason.ends_with(sign)) => {
+                Self::No { reason }
             }
-            Some(reason) if transaction.is_empty() || reason.ends_with("transaction_failed") => Self::No { reason },
             _ => Self::Unknown,
         }
     }
@@ -111,7 +113,10 @@ mod tests {
         };
         assert!(is_refusal("", Some("insufficient_funds")));
         assert!(is_refusal("0x1", Some("invalid_exact_evm_transaction_failed")));
+        assert!(is_refusal("0x1", Some("settle_exact_failed_onchain")));
         for (transaction, reason) in [
+            ("", Some("settle_exact_node_failure")),
+            ("", Some("unknown_error")),
             ("0x1", Some("settlement_pending")),
             ("", Some("unexpected_settle_error")),
             ("0x1", Some("new")),

@@ -1,6 +1,7 @@
 //! Taking an x402 payment: verify it, record it with its audits, settle it, and only then let the audits run.
 
 mod cdp;
+mod chain;
 mod facilitator;
 mod offer;
 mod outbound;
@@ -24,7 +25,7 @@ pub use self::{
 use crate::{
     context::Context,
     error::{ApiError, Result},
-    store::{AuditState, Enqueued, Entry, Micros, NewPayment, PaymentKey, PaymentRow, PaymentState, random_id},
+    store::{Asking, AuditState, Enqueued, Entry, Micros, NewPayment, PaymentKey, PaymentRow, PaymentState, random_id},
 };
 
 /// How a copy of a payment waits for the request that is settling it. Each look is one of a request's 50 queries.
@@ -88,7 +89,13 @@ impl Payment {
         outcome(context, row).await.map(Some)
     }
 
-    pub async fn charge(&self, context: &Context, entries: &[Entry<'_>], audits: u64, owner: &str) -> Result<Charge> {
+    pub async fn charge(
+        &self,
+        context: &Context,
+        entries: &[Entry<'_>],
+        audits: u64,
+        asking: &Asking<'_>,
+    ) -> Result<Charge> {
         let (facilitator, ours) = (&self.terms.facilitator, self.terms.requirements(audits));
         // A signature that expired before it could be settled again would leave its outcome unknown.
         let soon = context.now.plus_seconds(LEAST_VALIDITY_SECONDS).timestamp().as_second();
@@ -117,7 +124,7 @@ impl Payment {
             retry_at: now.plus_seconds(facilitator.timeout_seconds + 1),
         };
         let audits =
-            match context.store.enqueue(entries, owner, Some(&record), context.config.queue_caps()?, now).await? {
+            match context.store.enqueue(entries, asking, Some(&record), context.config.queue_caps()?, now).await? {
                 Enqueued::Done(audits) => audits,
                 not_recorded => return Ok(Charge::NotRecorded(not_recorded)),
             };

@@ -1,7 +1,7 @@
 //! What the operator charges, and to whom it goes.
 
 use doorman_api::{
-    Money, x402,
+    Money, price_of_an_audit, x402,
     x402::{BASE, Network, PaymentRequired, Requirements, Resource, hex_digits},
 };
 use serde_json::json;
@@ -12,7 +12,6 @@ use crate::{
     error::Result,
 };
 
-const DEFAULT_PRICE: Money = Money(10_000);
 /// Long enough for the cron job to settle a payment again before its signature expires.
 const SIGNATURE_SECONDS: u32 = 600;
 
@@ -35,15 +34,20 @@ impl Terms {
         let pay_to = config.text("PAY_TO").filter(is_address);
         // Only the cron job uses it, where a mistake would go unseen.
         config.parsed::<url::Url>("CHAIN_RPC_URL")?;
-        let price = config.parsed("PRICE_USDC")?.unwrap_or(DEFAULT_PRICE);
+        let pay_to =
+            pay_to.ok_or_else(|| misconfigured("payment is on, and PAY_TO is not the address that receives it"))?;
+        let price = match config.parsed("PRICE_USDC")? {
+            Some(price) => price,
+            None => price_of_an_audit(&config.require_probe_model()?)
+                .ok_or_else(|| misconfigured("the price of PROBE_MODEL is not known, so PRICE_USDC must be set"))?,
+        };
         if price == Money(0) {
             return Err(misconfigured(
                 "PRICE_USDC must be above 0; for free full audits set PAYMENT=off and AUDIT_DEPTH=full",
             ));
         }
         Ok(Self {
-            pay_to: pay_to
-                .ok_or_else(|| misconfigured("payment is on, and PAY_TO is not the address that receives it"))?,
+            pay_to,
             facilitator: Facilitator::read(config)?,
             network: config.parsed("PAYMENT_NETWORK")?.unwrap_or(BASE),
             price,

@@ -1,50 +1,30 @@
-//! The runners' control plane.
+//! What a runner does with an audit that it holds.
 
-use axum::{
-    Json,
-    body::Body,
-    http::{StatusCode, header},
-    response::IntoResponse,
-};
+use axum::{body::Body, http::StatusCode};
 use doorman_api::{
-    Claim, Claims, Depth, ErrorBody, ErrorCode, Lease, MAX_ATTEMPTS, MAX_CHUNK_BYTES, MAX_CHUNKS, MAX_RESULT_BYTES,
-    Outcome, Status, Submission, Summary,
+    Depth, ErrorBody, ErrorCode, Lease, MAX_CHUNK_BYTES, MAX_CHUNKS, MAX_RESULT_BYTES, Outcome, Pause, Status,
+    Submission, Summary,
 };
-use doorman_grade::RUBRIC;
 use doorman_safety::ServerId;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use crate::{
     context::Context,
-    ending::{self, ABANDONED},
+    ending,
     error::{ApiError, Result, no_such_audit},
     evidence::{RunningHash, check_report},
     extract::{self, Query, Runner},
-    store::{Progress, Queue, Requester, random_id},
+    store::Progress,
     views::release_of,
 };
 
-const MAX_CLAIMS: u32 = 64;
-/// Each takes up to three of a request's 50 queries. The rest come round again when their leases expire.
-const MAX_ABANDONED: usize = 6;
+/// One tenant of a shared host must not shut the others out for long.
+const LONGEST_PAUSE_SECONDS: u32 = 3600;
 const MAX_LEASE_BYTES: usize = 1024;
 /// These two are stored again in the server's row, and read for every row of the feed.
 const MAX_SUMMARY_BYTES: usize = 64 * 1024;
 const MAX_REASON_BYTES: usize = 4096;
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Capacity {
-    /// How many audits to claim: 1 by default, and at most 64.
-    limit: Option<u32>,
-    /// The runner's model. Full audits go only to a runner that names the operator's.
-    model: Option<String>,
-    /// The runner's rubric. One whose results would be refused gets no audits.
-    rubric: Option<String>,
-    /// How many of them may be packages: none by default.
-    packages: Option<u32>,
-}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -53,59 +33,6 @@ pub struct ChunkPlace {
     lease: String,
     /// From 0, without gaps.
     position: u32,
-}
-
-/// Claim queued audits, taking a lease on each
-#[utoipa::path(get, path = "/api/pending", tag = "runner", security(("runner_token" = [])), params(Capacity),
-    responses((status = 200, description = "The claimed audits, perhaps none", body = Claims), (status = "4XX", description = "Refused", body = ErrorBody)))]
-#[worker::send]
-pub async fn claim_audits(Runner(context): Runner, Query(capacity): Query<Capacity>) -> Result<impl IntoResponse> {
-    if capacity.rubric.is_some_and(|rubric| rubric != RUBRIC) {
-        return Err(ApiError::invalid(format!(
-            "this service grades by rubric {RUBRIC}; run a runner of the same release"
-        )));
-    }
-    let limit = capacity.limit.unwrap_or(1).min(MAX_CLAIMS);
-    let mut audits = Vec::new();
-    if capacity.model.is_some() && capacity.model == context.config.probe_model() {
-        audits = claim(&context, Queue::Full, limit).await?;
-    }
-    let packages = capacity.packages.unwrap_or(0).min(limit - audits.len() as u32);
-    audits.extend(claim(&context, Queue::Package, packages).await?);
-    audits.extend(claim(&context, Queue::Static, limit - audits.len() as u32).await?);
-    Ok(([(header::CACHE_CONTROL, "no-store")], Json(Claims { audits })))
-}
-
-/// An audit that has used up its attempts is ended instead of being handed out.
-async fn claim(context: &Context, queue: Queue, limit: u32) -> Result<Vec<Claim>> {
-    let (lease, lease_seconds) = (random_id()?, context.config.lease_seconds()?);
-    let claimed =
-        context.store.claim(queue, limit, &lease, context.now, context.now.plus_seconds(lease_seconds)).await?;
-    let (fresh, exhausted): (Vec<_>, Vec<_>) = claimed.into_iter().partition(|audit| audit.attempts <= MAX_ATTEMPTS);
-    for audit in exhausted.into_iter().take(MAX_ABANDONED) {
-        let progress = context.store.progress(&audit.id).await?.ok_or_else(no_such_audit)?;
-        let outcome = Outcome::Failed { reason: ABANDONED.into(), our_fault: true };
-        ending::end(context, &Lease { audit_id: audit.id, lease: lease.clone() }, &progress, &outcome, None).await?;
-    }
-    let mut graded_versions = vec![None; fresh.len()];
-    if queue == Queue::Package && fresh.iter().any(|audit| audit.requester == Requester::Recheck) {
-        let ids =
-            fresh.iter().map(|audit| ServerId::parse(&audit.server_url)).collect::<std::result::Result<Vec<_>, _>>()?;
-        let surveys = context.store.survey(&ids.iter().collect::<Vec<_>>()).await?;
-        graded_versions = surveys
-            .into_iter()
-            .map(|survey| survey.version.filter(|_| survey.rubric.as_deref() == Some(RUBRIC)))
-            .collect();
-    }
-    let claims = fresh.into_iter().zip(graded_versions).map(|(audit, version)| Claim {
-        audit_id: audit.id,
-        server_url: audit.server_url,
-        depth: if queue == Queue::Full { Depth::Full } else { Depth::Static },
-        lease: lease.clone(),
-        lease_seconds,
-        graded_version: version.filter(|_| audit.requester == Requester::Recheck),
-    });
-    Ok(claims.collect())
 }
 
 /// Extend a lease by its full length
@@ -124,6 +51,16 @@ pub async fn renew_lease(Runner(context): Runner, body: Body) -> Result<StatusCo
 pub async fn release_lease(Runner(context): Runner, body: Body) -> Result<StatusCode> {
     let lease = extract::json(&extract::text(body, MAX_LEASE_BYTES).await?)?;
     done_if_held(context.store.release(&lease).await?)
+}
+
+/// Hold the other audits of this one's host, which has sent `Retry-After`
+#[utoipa::path(post, path = "/api/pause", tag = "runner", security(("runner_token" = [])), request_body = Pause,
+    responses((status = 204, description = "Held, for at most an hour"), (status = "4XX", description = "Refused", body = ErrorBody)))]
+#[worker::send]
+pub async fn pause_host(Runner(context): Runner, body: Body) -> Result<StatusCode> {
+    let Pause { lease, seconds } = extract::json(&extract::text(body, MAX_LEASE_BYTES).await?)?;
+    context.store.pause_host(&lease, context.now.plus_seconds(seconds.min(LONGEST_PAUSE_SECONDS))).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// Upload the next chunk of a tape

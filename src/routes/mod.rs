@@ -2,7 +2,9 @@
 
 mod allowlist;
 mod audits;
+mod backup;
 mod badge;
+mod claims;
 mod control;
 mod feed;
 mod history;
@@ -28,10 +30,13 @@ pub fn public() -> OpenApiRouter {
 
 pub fn control() -> OpenApiRouter {
     OpenApiRouter::new()
-        .routes(routes!(control::claim_audits))
+        .routes(routes!(claims::claim_audits))
+        .routes(routes!(claims::await_audits))
+        .routes(routes!(control::pause_host))
         .routes(routes!(control::renew_lease))
         .routes(routes!(control::release_lease))
         .routes(routes!(control::upload_chunk))
         .routes(routes!(control::post_result))
         .routes(routes!(withdrawals::withdraw_grade, withdrawals::reinstate_grade))
+        .routes(routes!(backup::read_rows, backup::restore_rows))
 }

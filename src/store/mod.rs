@@ -4,21 +4,26 @@
 //! So every statement in a batch carries its own guard.
 
 mod audits;
+mod backup;
+mod claims;
 mod history;
 mod leases;
 mod orders;
 mod payments;
 mod rechecks;
 mod results;
+mod search;
 mod servers;
 mod tapes;
 mod time;
 mod withdrawals;
 
 pub use audits::{AuditRow, Progress};
-pub use orders::{AuditState, Enqueued, Entry, NewAudit, QueueCaps, Survey};
+pub use claims::Places;
+pub use orders::{Asking, AuditState, Enqueued, Entry, NewAudit, QueueCaps, Survey};
 pub use payments::{NewPayment, PaymentKey, PaymentRow, PaymentState};
 pub use results::{Ending, Shown};
+pub use search::{Filter, Found, MOST_COUNTED};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use servers::{Marks, ServerRow};
 pub use time::Micros;

@@ -17,6 +17,8 @@ const ANSWERS: &str = "(SELECT json_group_array(coalesce(entry.value ->> 'answer
 pub struct Survey {
     pub open_static: Option<String>,
     pub open_full: Option<String>,
+    /// Set when that audit is held until a payment for it is settled.
+    pub unsettled_full: Option<String>,
     /// Set when we owe the server a full audit.
     pub owed: Option<String>,
     /// The rest are of the grade that is shown, or was until it was withdrawn.
@@ -34,6 +36,14 @@ pub struct Survey {
 pub struct QueueCaps {
     pub urls: u32,
     pub packages: u32,
+}
+
+/// Who a request is from.
+pub struct Asking<'a> {
+    /// The public label.
+    pub owner: &'a str,
+    /// What the queue is shared out by.
+    pub asker: String,
 }
 
 /// What to do for one server in a request.
@@ -77,8 +87,10 @@ impl Store {
     pub async fn survey(&self, urls: &[&ServerId]) -> Result<Vec<Survey>> {
         let open = "SELECT id FROM audits INDEXED BY audits_open
                     WHERE server_url = wanted.value AND finished_at IS NULL AND depth";
+        let never = Micros::NEVER.0;
         let sql = format!(
             "SELECT ({open} = 'static') AS open_static, ({open} = 'full') AS open_full,
+               ({open} = 'full' AND claimable_at = {never}) AS unsettled_full,
                (SELECT server_url FROM owed_audits WHERE server_url = wanted.value) AS owed, audit_id, fresh_at, withdrawn,
                summary ->> 'model' AS model, summary ->> 'rubric' AS rubric, summary ->> 'hard_fail' AS hard_fail,
                summary ->> '$.package.version' AS version
@@ -93,34 +105,39 @@ impl Store {
     pub async fn enqueue(
         &self,
         entries: &[Entry<'_>],
-        owner: &str,
+        asking: &Asking<'_>,
         payment: Option<&NewPayment<'_>>,
         caps: QueueCaps,
         now: Micros,
     ) -> Result<Enqueued> {
-        let entries = to_json(&entries)?;
+        let (is_alone, entries) = (u32::from(entries.len() == 1), to_json(&entries)?);
+        let Asking { owner, asker } = asking;
         let insert =
-            "INSERT INTO audits (id, server_url, depth, requester, status, queued_at, claimable_at, payment_id)
+            "INSERT INTO audits (id, server_url, depth, requester, status, queued_at, claimable_at, payment_id, asker)
             SELECT value ->> '$.audit.id', value ->> 'url', value ->> '$.audit.depth', value ->> '$.audit.requester',
-              'queued', ?2, ?3, ?4 FROM json_each(?1) WHERE value ->> 'audit' IS NOT NULL";
+              'queued', ?2, ?3, ?4, iif(value ->> '$.audit.requester' = 'anonymous', ?5, NULL)
+            FROM json_each(?1) WHERE value ->> 'audit' IS NOT NULL";
         // A person who joins a recheck wants its tape, and a gateway that joins a held audit has paid for it.
+        // One who has nothing waiting takes the audit over, or a stranger could bury it by asking for it first.
         let insert_or_join = format!(
-            "{insert} AND NOT (?5 AND value ->> '$.audit.is_charged')
+            "{insert} AND NOT (?6 AND value ->> '$.audit.is_charged')
              ON CONFLICT (server_url, depth) WHERE finished_at IS NULL DO UPDATE
-             SET requester = excluded.requester, payment_id = NULL,
+             SET requester = excluded.requester, payment_id = NULL, asker = excluded.asker, is_parked = 0, turn = NULL,
                claimable_at = iif(status = 'queued', min(claimable_at, ?2), claimable_at)
-             WHERE excluded.requester = 'gateway' OR (requester = 'recheck' AND excluded.requester = 'anonymous')"
+             WHERE excluded.requester = 'gateway' OR excluded.requester = 'anonymous' AND (requester = 'recheck'
+               OR requester = 'anonymous' AND (is_parked OR turn IS NOT NULL)
+               AND NOT EXISTS (SELECT 1 FROM audits AS own WHERE own.queue = audits.queue AND own.asker = ?5))"
         );
         let is_paid = u32::from(payment.is_some());
         let mut statements = vec![
             self.statement(
                 &insert_or_join,
-                &[entries.clone(), now.into(), now.into(), nullable(None), is_paid.into()],
+                &[entries.clone(), now.into(), now.into(), nullable(None), asker.into(), is_paid.into()],
             )?,
             self.statement(
                 "INSERT INTO owned_servers (owner, server_url) SELECT ?2, value ->> 'url' FROM json_each(?1)
                  WHERE true ON CONFLICT DO NOTHING",
-                &[entries.clone(), owner.into()],
+                &[entries.clone(), (*owner).into()],
             )?,
             self.statement(
                 "DELETE FROM owed_audits WHERE server_url IN (
@@ -131,15 +148,23 @@ impl Store {
         if let Some(payment) = payment {
             statements.push(self.statement(
                 &format!("{insert} AND value ->> '$.audit.is_charged'"),
-                &[entries.clone(), now.into(), Micros::NEVER.into(), payment.id.into()],
+                &[entries.clone(), now.into(), Micros::NEVER.into(), payment.id.into(), asker.into()],
             )?);
             statements.extend(self.record_payment(payment, ANSWERS, entries.clone(), now)?);
         }
+        // A stranger who has filled the queue must not shut others out. So one server is still taken from an asker who
+        // has nothing else waiting, up to a tenth past the cap, or nothing else of that host, up to a hundredth.
         statements.push(self.statement(
-            "UPDATE queue_sizes SET room = iif(depth = 'package', ?3, ?2) - open WHERE depth IN (
-               SELECT iif(value ->> 'url' GLOB 'pkg:*', 'package', value ->> '$.audit.depth')
+            "UPDATE queue_sizes SET room = iif(depth = 'package', ?3, ?2) * (100 + ?5 * CASE
+                 WHEN NOT EXISTS (SELECT 1 FROM audits WHERE queue = queue_sizes.depth AND asker = ?4 LIMIT 1 OFFSET 1)
+                 THEN 10
+                 ELSE EXISTS (SELECT 1 FROM audits AS new WHERE id = ?1 ->> '$[0].audit.id' AND host IS NOT NULL
+                   AND NOT EXISTS (SELECT 1 FROM audits WHERE queue = new.queue AND asker = ?4 AND host = new.host
+                     AND id != new.id))
+               END) / 100 - open
+             WHERE depth IN (SELECT iif(value ->> 'url' GLOB 'pkg:*', 'package', value ->> '$.audit.depth')
                FROM json_each(?1) WHERE value ->> '$.audit.is_new')",
-            &[entries.clone(), caps.urls.into(), caps.packages.into()],
+            &[entries.clone(), caps.urls.into(), caps.packages.into(), asker.into(), is_alone.into()],
         )?);
         statements.push(self.statement(&states_sql(ANSWERS), &[entries])?);
         // D1 tells constraints apart only by its message.

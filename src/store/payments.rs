@@ -102,7 +102,9 @@ impl Store {
                     AND payment_id = ?1 AND status = 'queued'";
         let audits = match state {
             PaymentState::Failed => {
-                format!("UPDATE audits SET status = 'failed', finished_at = ?2, failure = '{UNPAID}' {held}")
+                format!(
+                    "UPDATE audits SET status = 'failed', finished_at = ?2, turn = NULL, failure = '{UNPAID}' {held}"
+                )
             }
             _ => format!("UPDATE audits SET claimable_at = ?2 {held}"),
         };

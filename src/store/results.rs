@@ -58,13 +58,14 @@ impl Store {
                     statements.push(on_server("failed_audit_id = ?1, failure = ?5", &[reason.into()])?);
                 }
                 Outcome::Failed { .. } => {}
-                Outcome::Graded { report, .. } if same_as.is_none() => {
+                Outcome::Graded { report, more_tool_names, .. } if same_as.is_none() => {
                     let values = [
                         now.into(),
                         to_json(&report.summary)?,
                         now.to_string().into(),
                         url.into(),
                         u32::from(*yields).into(),
+                        more_tool_names.join(" ").into(),
                     ];
                     statements.push(guarded(publish_sql(), &values)?);
                     if !yields {
@@ -98,7 +99,7 @@ impl Store {
             format!(
                 "UPDATE audits SET status = iif(?4 IS NULL, 'done', 'failed'), finished_at = ?3, failure = ?4,
                    evidence_sha256 = ?5, recipe_md = ?6, report = ?7, observation = ?8, same_as = ?9,
-                   attempts = min(attempts, {MAX_ATTEMPTS}),
+                   attempts = min(attempts, {MAX_ATTEMPTS}), asker = NULL, turn = NULL,
                    withdrawn = (SELECT withdrawn FROM servers WHERE url = server_url AND ?7 IS NOT NULL)
                  WHERE {HELD} RETURNING id"
             ),
@@ -116,14 +117,14 @@ impl Store {
     }
 }
 
-/// A static grade does not displace a full grade of the same catalog, unless either is a hard fail.
+/// A static grade does not displace a full grade of the same catalog and rubric, unless either is a hard fail.
 /// A withdrawn grade is displaced by any other result, and stays withdrawn while audits repeat it.
 fn publish_sql() -> String {
     format!(
-        "INSERT INTO servers (url, audit_id, published_at, fresh_at, summary)
-         SELECT ?6, id, {NEXT_IN_FEED}, ?3, ?4 FROM audits WHERE {HELD}
+        "INSERT INTO servers (url, audit_id, published_at, fresh_at, summary, more_tool_names)
+         SELECT ?6, id, {NEXT_IN_FEED}, ?3, ?4, ?8 FROM audits WHERE {HELD}
          ON CONFLICT (url) DO UPDATE SET audit_id = ?1, published_at = excluded.published_at, fresh_at = ?3,
-           summary = ?4, confirmed_at = NULL, withdrawn = NULL,
+           summary = ?4, more_tool_names = ?8, confirmed_at = NULL, withdrawn = NULL,
            previous = CASE
              WHEN withdrawn IS NOT NULL THEN NULL
              WHEN ?4 ->> 'fingerprint' = summary ->> 'fingerprint' THEN previous
@@ -131,9 +132,9 @@ fn publish_sql() -> String {
                'basis', summary ->> 'basis', 'fingerprint', summary ->> 'fingerprint', 'changed_at', ?5,
                'version', summary ->> '$.package.version') END
          WHERE iif(?4 ->> '$.package.version' IS NOT summary ->> '$.package.version', NOT ?7,
-           ?4 ->> 'fingerprint' != summary ->> 'fingerprint' OR iif(withdrawn IS NULL,
+           ?4 ->> 'fingerprint' != summary ->> 'fingerprint' OR ?4 ->> 'rubric' != summary ->> 'rubric' OR iif(withdrawn IS NULL,
            ?4 ->> 'model' IS NOT NULL OR summary ->> 'model' IS NULL
              OR ?4 ->> 'hard_fail' IS NOT NULL OR summary ->> 'hard_fail' IS NOT NULL,
-           ?4 ->> 'score' != summary ->> 'score' OR ?4 ->> 'rubric' != summary ->> 'rubric'))"
+           ?4 ->> 'score' != summary ->> 'score'))"
     )
 }

@@ -10,8 +10,6 @@ use crate::error::Result;
 /// Two lines for each server: the fields of [`ServerRow`] in order, and its summary, which then needs no unescaping.
 const SELECT: &str = "SELECT json_array(url, audit_id, published_at, fresh_at, withdrawn, failed_audit_id, failure,
     confirmed_at, previous) || char(10) || summary AS lines";
-/// More words than this would only slow a search.
-const SEARCHED_WORDS: usize = 8;
 
 #[derive(Deserialize)]
 pub struct ServerRow {
@@ -62,22 +60,7 @@ impl Store {
         self.servers(sql, &[owner.into(), after_url.into(), limit.into()]).await
     }
 
-    /// The newest first, of the servers whose URL, name, description or tools hold a start of every word.
-    pub async fn search(&self, query: &str, before: Micros, limit: u32) -> Result<Vec<ServerRow>> {
-        // Only letters and digits are kept, so nothing in the query is FTS5 syntax.
-        let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        let terms: String = words.take(SEARCHED_WORDS).map(|word| format!("\"{word}\"* ")).collect();
-        if terms.is_empty() {
-            let sql = "FROM servers WHERE published_at < ?1 AND withdrawn IS NULL AND recheck_queue IS NOT NULL
-                       ORDER BY published_at DESC LIMIT ?2";
-            return self.servers(sql, &[before.into(), limit.into()]).await;
-        }
-        let sql = "FROM search CROSS JOIN servers ON published_at = search.rowid
-                   WHERE search MATCH ?3 AND search.rowid < CAST(?1 AS INTEGER) ORDER BY search.rowid DESC LIMIT ?2";
-        self.servers(sql, &[before.into(), limit.into(), terms.into()]).await
-    }
-
-    async fn servers(&self, from: &str, values: &[JsValue]) -> Result<Vec<ServerRow>> {
+    pub(super) async fn servers(&self, from: &str, values: &[JsValue]) -> Result<Vec<ServerRow>> {
         let text = self.lines(&format!("{SELECT} {from}"), values).await?;
         let mut lines = text.lines();
         let pairs = std::iter::from_fn(|| lines.next().zip(lines.next()));

@@ -15,6 +15,15 @@ impl Store {
         self.chunk_column("body", lease, position).await
     }
 
+    /// In one query, so that two tapes fit in a request.
+    pub async fn whole_tape(&self, lease: &Lease, last: u32) -> Result<String> {
+        let sql =
+            "SELECT body FROM tape_chunks WHERE audit_id = ?1 AND lease = ?2 AND position <= ?3 ORDER BY position";
+        let chunks =
+            self.statement(sql, &[(&lease.audit_id).into(), (&lease.lease).into(), last.into()])?.raw().await?;
+        Ok(chunks.into_iter().flatten().collect::<Vec<String>>().concat())
+    }
+
     /// False when the lease is lost or the position holds another chunk. Storing the same chunk again is harmless.
     pub async fn put_chunk(&self, lease: &Lease, position: u32, hash_state: &str, body: &str) -> Result<bool> {
         let sql = "INSERT INTO tape_chunks (audit_id, lease, position, hash_state, body)

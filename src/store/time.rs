@@ -35,6 +35,10 @@ impl Micros {
         ((later.0 - self.0 + SECOND - 1) / SECOND) as u32
     }
 
+    pub fn minute(self) -> u32 {
+        (self.0 / (60 * SECOND)) as u32
+    }
+
     pub fn day(self) -> u32 {
         (self.0 / DAY) as u32
     }

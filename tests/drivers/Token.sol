@@ -9,9 +9,17 @@ contract Token {
     mapping(address => mapping(bytes32 => bool)) public authorizationState;
 
     event Transfer(address indexed from, address indexed to, uint256 value);
+    event AuthorizationUsed(address indexed authorizer, bytes32 indexed nonce);
+    event AuthorizationCanceled(address indexed authorizer, bytes32 indexed nonce);
 
     function setBalance(address holder, uint256 value) external {
         balanceOf[holder] = value;
+    }
+
+    /// The real token wants the authorizer's signature for this.
+    function cancel(address authorizer, bytes32 nonce) external {
+        authorizationState[authorizer][nonce] = true;
+        emit AuthorizationCanceled(authorizer, nonce);
     }
 
     function transferWithAuthorization(
@@ -26,6 +34,7 @@ contract Token {
         authorizationState[from][nonce] = true;
         balanceOf[from] -= value;
         balanceOf[to] += value;
+        emit AuthorizationUsed(from, nonce);
         emit Transfer(from, to, value);
     }
 

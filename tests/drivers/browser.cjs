@@ -1,24 +1,12 @@
 // Uses the pages in Chromium, as a person would.
-// Usage: browser.cjs SERVICE OTHER_SERVICE HONEST_SERVER HOSTILE_AUDIT_ID. SCREENSHOTS names a folder for pictures.
+// Usage: browser.cjs SERVICE OTHER_SERVICE HONEST_SERVER HOSTILE_AUDIT_ID
 const assert = require("node:assert/strict");
 const { once } = require("node:events");
 const http = require("node:http");
 
-const axe = require("axe-core");
-const { chromium } = require("playwright-core");
+const { inChromium, inspect } = require("./looking.cjs");
 
 const [service, otherService, honestServer, hostileAudit] = process.argv.slice(2);
-
-async function inspect(page, name) {
-  assert.equal(await page.evaluate(() => window.planted), undefined);
-  assert.equal(await page.locator("[data-planted]").count(), 0, `${name} holds a server's markup`);
-  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} scrolls sideways`);
-  assert.ok(!(await page.locator("body").textContent()).includes("\u202e"), `${name} holds a direction override`);
-  await page.evaluate(axe.source);
-  const { violations } = await page.evaluate(() => window.axe.run({ preload: false }));
-  assert.deepEqual(violations.map(({ id, nodes }) => `${name}: ${id} at ${nodes[0].html}`), []);
-  if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png`, fullPage: true });
-}
 
 async function submit(scope, url) {
   await scope.getByLabel("The server's URL").fill(url);
@@ -35,6 +23,10 @@ async function tour(page, look) {
   await submit(page, honestServer);
   await page.getByText("100 out of 100").waitFor();
   await inspect(page, `${look}-home`);
+  await page.reload();
+  await page.getByRole("link", { name: "See the findings" }).click();
+  await page.waitForURL(/\/audit\//);
+  await page.goBack();
   await page.getByRole("link", { name: "See the findings" }).click();
   await page.getByRole("heading", { name: "honest-library" }).waitFor();
   await inspect(page, `${look}-honest`);
@@ -55,12 +47,25 @@ async function tour(page, look) {
   assert.match(await page.locator("main").textContent(), /<img data-planted/);
   assert.ok(await page.getByAltText("The badge").evaluate((image) => image.naturalWidth > 0));
   await inspect(page, `${look}-hostile`);
-  await page.goto((await page.locator(".snippet").textContent()).match(/\)\]\((.*)\)$/)[1]);
+  await page.getByText("Get the badge").focus();
+  await page.keyboard.press("Enter");
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Tab");
+  await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+  await page.keyboard.press("Enter");
+  await page.getByText("Copied.").waitFor();
+  assert.equal(await page.getByRole("link", { name: "disputes@a.example" }).getAttribute("href"), "mailto:disputes@a.example");
+  await page.getByText(`doorman report --verbose "https://hostile.example/a(b)'`).waitFor();
+  await page.goto((await page.evaluate(() => navigator.clipboard.readText())).match(/\)\]\((.*)\)$/)[1]);
   assert.equal(page.url(), `${service}/audit/${hostileAudit}`);
-  await page.getByRole("link", { name: "Read the tape" }).click();
-  await page.getByText("· saved").click();
+  await page.getByRole("link", { name: "See it on the tape" }).first().click();
+  await page.getByRole("heading", { name: "The finding is about /description" }).waitFor();
+  await inspect(page, `${look}-evidence`);
+  await page.getByRole("link", { name: "All of this line" }).click();
   await page.getByText("id_rsa").waitFor();
-  await inspect(page, `${look}-tape`);
+  await inspect(page, `${look}-marked-up-line`);
+  await page.goto(`${service}/nowhere`);
+  await page.getByText("There is no page at this address").waitFor();
   await page.goto(`${service}/audit/${encodeURIComponent("<b data-planted>")}`);
   await inspect(page, `${look}-error`);
   assert.deepEqual(complaints, []);
@@ -80,18 +85,30 @@ async function embed(page) {
   host.close();
 }
 
-async function withoutScripts(page) {
+async function throughAnOutage(page) {
   await page.goto(service);
-  await Promise.all([page.waitForURL(/\/audit\//), submit(page, honestServer)]);
+  let failedLooks = 0;
+  await page.route("**/grade/*", (route) => (++failedLooks <= 8 ? route.abort() : route.continue()));
+  await submit(page, honestServer);
+  await page.getByText("this page will keep looking").waitFor();
+  await page.getByText("100 out of 100").waitFor();
+  await page.getByLabel("The server's URL").pressSequentially("x");
+  assert.equal(await page.locator(".outcome").textContent(), "");
+  assert.equal(page.url(), `${service}/`);
 }
 
-async function main() {
-  const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-quic", "--disable-sync"] });
-  await tour(await browser.newPage({ viewport: { width: 360, height: 740 }, colorScheme: "dark" }), "phone");
-  await tour(await browser.newPage({ viewport: { width: 1100, height: 800 }, colorScheme: "light" }), "desktop");
+// No runner works this service, so the name is never looked up.
+async function withoutAScheme(page) {
+  await page.goto(otherService);
+  await submit(page, "mcp.example.com/mcp");
+  await page.waitForURL(/audit/);
+  const id = page.url().split(/[/=]/).pop();
+  assert.equal((await (await fetch(`${otherService}/grade/${id}`)).json()).server_url, "https://mcp.example.com/mcp");
+}
+
+inChromium(tour, async (browser) => {
   await embed(await browser.newPage());
-  await withoutScripts(await browser.newPage({ javaScriptEnabled: false }));
-  await browser.close();
-}
-
-main();
+  await throughAnOutage(await browser.newPage());
+  await withoutAScheme(await browser.newPage());
+  await withoutAScheme(await browser.newPage({ javaScriptEnabled: false }));
+});

@@ -89,6 +89,10 @@ async function main() {
       if (fault === "wallet-is-emptied") await fund(1_000_000);
       return { fault: (fault = body) };
     },
+    "/cancel": async (nonce) => {
+      const hash = await wallet.writeContract({ ...token, functionName: "cancel", args: [payer.address, nonce] });
+      return (await wallet.waitForTransactionReceipt({ hash })).status;
+    },
     "/state": async () => ({ payer: await balance(payer), payee: await balance(payee), algorithms: [...algorithms] }),
     "/sign": (challenge) => client.createPaymentPayload(challenge),
     "/fetch": async ({ url, body }) => {

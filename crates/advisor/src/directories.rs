@@ -52,6 +52,14 @@ impl Miss {
     }
 }
 
+pub struct Page {
+    pub rows: Vec<Value>,
+    /// The ids of servers that are deprecated or deleted, which is usually for spam or malware.
+    pub gone: Vec<Value>,
+    /// Null at the end.
+    pub next: Value,
+}
+
 impl Directory {
     pub fn new(kind: Kind, base: Url, key: Option<String>) -> anyhow::Result<Self> {
         let client = network::client_for(&base).timeout(Duration::from_secs(30)).build()?;
@@ -62,10 +70,10 @@ impl Directory {
         if self.kind == Kind::Registry { "registry" } else { "smithery" }
     }
 
-    /// The candidates at a cursor, and the next cursor. Null is both the start and the end.
-    pub async fn page(&self, cursor: &Value) -> anyhow::Result<(Vec<Value>, Value)> {
+    /// Null is the first cursor.
+    pub async fn page(&self, cursor: &Value) -> anyhow::Result<Page> {
         if self.kind == Kind::Registry {
-            let query = [("limit", PAGE), ("version", "latest")]
+            let query = [("limit", PAGE), ("version", "latest"), ("include_deleted", "true")]
                 .into_iter()
                 .chain(cursor.as_str().map(|cursor| ("cursor", cursor)));
             let page = self.listing(&["v0.1", "servers"], &query.collect::<Vec<_>>()).await?;
@@ -74,12 +82,12 @@ impl Directory {
                     .as_str()
                     .is_none_or(|status| status == "active")
             };
-            let rows =
-                elements(&page["servers"]).iter().filter(is_active).filter_map(|row| of_registry(&row["server"]));
-            return Ok((
-                rows.collect(),
-                json!(page["metadata"]["nextCursor"].as_str().filter(|next| !next.is_empty())),
-            ));
+            let (active, gone): (Vec<_>, Vec<_>) = elements(&page["servers"]).iter().partition(is_active);
+            return Ok(Page {
+                rows: active.into_iter().filter_map(|row| of_registry(&row["server"])).collect(),
+                gone: gone.into_iter().map(|row| row["server"]["name"].clone()).collect(),
+                next: json!(page["metadata"]["nextCursor"].as_str().filter(|next| !next.is_empty())),
+            });
         }
         let number = cursor.as_u64().unwrap_or(1);
         // Without a seed, deep pages are not stable.
@@ -92,7 +100,11 @@ impl Directory {
         let rows: Vec<_> =
             stream::iter(elements(&page["servers"])).map(with_detail).buffered(DETAILS_AT_ONCE).collect().await;
         let has_more = !rows.is_empty() && page["pagination"]["totalPages"].as_u64() > Some(number);
-        Ok((rows.into_iter().flatten().collect(), json!(has_more.then_some(number + 1))))
+        Ok(Page {
+            rows: rows.into_iter().flatten().collect(),
+            gone: Vec::new(),
+            next: json!(has_more.then_some(number + 1)),
+        })
     }
 
     async fn listing(&self, path: &[&str], query: &[(&str, &str)]) -> anyhow::Result<Value> {

@@ -13,7 +13,11 @@ use doorman_safety::text::plural;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::{Observer, directories::Directory, feed};
+use crate::{
+    Observer,
+    directories::{Directory, Page},
+    feed,
+};
 
 /// Writing the whole file after every page would take quadratic time.
 const SAVE_EVERY: Duration = Duration::from_secs(5);
@@ -53,11 +57,14 @@ impl Sweep {
         let (name, mut visited) = (directory.name(), HashSet::new());
         for number in 1..=pages {
             let message = format!("Reading {name}, page {number}; {} so far", plural(self.rows.len(), "candidate"));
-            let (rows, next) = match observer.during(&message, directory.page(&self.resume[name])).await {
+            let Page { rows, gone, next } = match observer.during(&message, directory.page(&self.resume[name])).await {
                 Ok(page) => page,
                 Err(error) => return Ok(Some(error)),
             };
             self.rows.extend(rows.into_iter().map(keyed));
+            for id in gone {
+                self.rows.remove(&key(&json!(name), &id));
+            }
             let is_repeat = !visited.insert(next.to_string());
             self.resume[name] = if is_repeat { Value::Null } else { next };
             if self.resume[name].is_null() {
@@ -110,5 +117,9 @@ impl Sweep {
 }
 
 fn keyed(row: Value) -> (String, Value) {
-    (format!("{} {}", row["source"], row["id"]), row)
+    (key(&row["source"], &row["id"]), row)
+}
+
+fn key(source: &Value, id: &Value) -> String {
+    format!("{source} {id}")
 }

@@ -1,9 +1,9 @@
 //! The bodies of the routes that only runners call.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
-use crate::{Depth, Report};
+use crate::{Depth, Report, report::PUBLISHED_TOOLS};
 
 /// A quarter of D1's row limit, and little enough to hash within the free plan's CPU time.
 pub const MAX_CHUNK_BYTES: usize = 512 * 1024;
@@ -11,12 +11,47 @@ pub const MAX_CHUNK_BYTES: usize = 512 * 1024;
 pub const MAX_CHUNKS: u32 = 48;
 /// A result is stored in one D1 row.
 pub const MAX_RESULT_BYTES: usize = 1536 * 1024;
+/// Beyond those that the report lists.
+const MOST_SEARCHED_TOOLS: usize = 3000;
+/// A restore takes one query for each row.
+pub const MOST_RESTORED_ROWS: usize = 40;
 /// How often an audit is claimed before it fails, so that one which kills runners cannot circulate for ever.
 pub const MAX_ATTEMPTS: u32 = 3;
+
+/// What a runner can take on.
+#[derive(Debug, Clone, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Capacity {
+    /// How many audits to claim: 1 by default, and at most 64.
+    pub limit: Option<u32>,
+    /// How many of those places are only for audits that are bought, or whose requester has none running.
+    pub spare: Option<u32>,
+    /// The runner's model. Full audits go only to a runner that names the operator's.
+    pub model: Option<String>,
+    /// The runner's rubric. One whose results would be refused gets no audits.
+    pub rubric: Option<String>,
+    /// How many of them may be packages: none by default.
+    pub packages: Option<u32>,
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Claims {
     pub audits: Vec<Claim>,
+    /// What the runner's operator should know of the service.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Readiness {
+    pub is_ready: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Pause {
+    #[serde(flatten)]
+    pub lease: Lease,
+    pub seconds: u32,
 }
 
 /// An audit that is now this runner's, until the lease expires.
@@ -58,6 +93,9 @@ pub enum Outcome {
         /// For a package: this is the version that its registry gives by default.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         is_latest: bool,
+        /// Those that the report has no room for. They are only searched.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        more_tool_names: Vec<String>,
     },
     /// The package's latest version is the one that is graded, so nothing was installed.
     Unchanged { version: String },
@@ -67,6 +105,31 @@ pub enum Outcome {
         #[serde(default)]
         our_fault: bool,
     },
+}
+
+impl Outcome {
+    /// With as much of the report as the service stores.
+    pub fn graded(report: Report, recipe_md: String, is_latest: bool) -> Self {
+        let more = report.summary.tool_names.iter().skip(PUBLISHED_TOOLS).take(MOST_SEARCHED_TOOLS);
+        Self::Graded {
+            more_tool_names: more.cloned().collect(),
+            report: report.abridged().into(),
+            recipe_md,
+            is_latest,
+        }
+    }
+}
+
+/// Rows of one table of the database, in a backup.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Rows {
+    /// The last migration of the database that they came from.
+    pub schema: u32,
+    pub table: String,
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<serde_json::Value>>,
+    /// Send this as `after` to get what follows. Null at the end of the backup.
+    pub next_after: Option<String>,
 }
 
 /// The operator takes a server's grade off the service.

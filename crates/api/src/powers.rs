@@ -27,6 +27,16 @@ pub struct ToolPowers {
 }
 
 impl Power {
+    pub const ALL: [Self; 7] = [
+        Self::RunsCommands,
+        Self::SpendsMoney,
+        Self::Writes,
+        Self::SendsOutward,
+        Self::ReadsPrivate,
+        Self::ReadsUntrusted,
+        Self::Unknown,
+    ];
+
     /// Whether a grade alone is too little to let such a server in.
     pub fn needs_a_person(self) -> bool {
         matches!(self, Self::RunsCommands | Self::SpendsMoney)

@@ -93,6 +93,9 @@ pub struct Audit {
     pub queued_at: Timestamp,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub finished_at: Option<Timestamp>,
+    /// What a queued audit waits for, if that is more than its turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     /// Why the audit failed.
     pub failure: Option<String>,
     /// Why the operator withdrew the grade. It is then left out, and `graded` is false.
@@ -129,6 +132,9 @@ pub struct GradeDetails {
 pub struct Standing {
     /// The grade is more than 30 days old.
     pub stale: bool,
+    /// The grade is of an older rubric than the service's.
+    #[serde(default)]
+    pub outdated: bool,
     /// The operator lists this as a test server.
     pub is_fixture: bool,
     /// The operator lists this as their own server.

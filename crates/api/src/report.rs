@@ -10,7 +10,7 @@ use crate::{Behaviour, GradeDetails, Power, ToolPowers};
 
 /// How many findings of one rule, and how many tools, the service lists. The tape gives the rest.
 const PUBLISHED_FINDINGS_PER_RULE: usize = 10;
-const PUBLISHED_TOOLS: usize = 200;
+pub(crate) const PUBLISHED_TOOLS: usize = 200;
 
 /// Everything that follows from one tape.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -52,9 +52,16 @@ pub struct Summary {
     pub package: Option<Release>,
     /// The name that the server gives itself.
     pub server_name: Option<String>,
-    /// The start of what the server says about itself.
+    /// The start of what the server says about itself or, if it says nothing, about its first tool.
     pub description: Option<String>,
+    /// The description is not a tool's.
+    #[serde(default)]
+    pub describes_itself: bool,
+    /// The service lists at most 200.
     pub tool_names: Vec<String>,
+    /// Null in a grade of rubric 1.
+    #[serde(default)]
+    pub tool_count: Option<u32>,
     /// What its tools can do between them. Null for a skill, and in a grade of rubric 1.
     #[serde(default)]
     pub powers: Option<Vec<Power>>,
@@ -82,6 +89,9 @@ pub struct Finding {
     pub level: Level,
     /// A JSON pointer into the catalog. Empty for a finding about the connection.
     pub pointer: String,
+    /// For a finding about one reply, its line of the tape, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
     /// The name of the tool, prompt or resource.
     pub item: Option<String>,
     /// The server's own text, verbatim but for masked secrets. It is untrusted.

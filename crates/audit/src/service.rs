@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use backon::Retryable;
-use doorman_api::{Audit, Claim, Claims, ErrorBody, ErrorCode, Lease, Submission};
+use doorman_api::{Audit, Capacity, Claims, ErrorBody, ErrorCode, Lease, Pause, Readiness, Rows, Submission};
 use doorman_mcp::{Fault, network, network::read_limited};
 use doorman_safety::text::printable;
 use doorman_tape::MAX_TAPE_BYTES;
@@ -54,7 +54,7 @@ impl From<Fault> for ServiceError {
 }
 
 impl Service {
-    /// `token` is the service's `RUNNER_TOKEN`, which only a runner needs.
+    /// `token` is the service's `RUNNER_TOKEN` or `OPERATOR_TOKEN`, which no public route needs.
     pub fn new(base: Url, token: Option<String>) -> Result<Self, ServiceError> {
         let client = network::client_for(&base).timeout(TIMEOUT).build().map_err(Fault::from)?;
         Ok(Self { client, base, token })
@@ -74,15 +74,18 @@ impl Service {
         send(self.request(Method::GET, &["grade", id, "transcripts"])).await
     }
 
-    pub async fn claim(
-        &self,
-        limit: usize,
-        packages: usize,
-        model: Option<String>,
-    ) -> Result<Vec<Claim>, ServiceError> {
-        let request = self.request(Method::GET, &["api", "pending"]).query(&[("limit", limit), ("packages", packages)]);
-        let body = send(request.query(&[("model", model.as_deref()), ("rubric", Some(doorman_grade::RUBRIC))])).await?;
-        Ok(json::<Claims>(&body)?.audits)
+    pub async fn claim(&self, capacity: &Capacity) -> Result<Claims, ServiceError> {
+        json(&send(self.request(Method::GET, &["api", "pending"]).query(capacity)).await?)
+    }
+
+    /// Whether there is something to claim. The service answers as soon as there is, and otherwise after a while.
+    pub async fn wait(&self, capacity: &Capacity) -> Result<bool, ServiceError> {
+        Ok(json::<Readiness>(&send(self.request(Method::GET, &["api", "wait"]).query(capacity)).await?)?.is_ready)
+    }
+
+    pub async fn pause_host(&self, lease: &Lease, wait: Duration) -> Result<(), ServiceError> {
+        let pause = Pause { lease: lease.clone(), seconds: wait.as_secs_f64().ceil() as u32 };
+        send_until_heard(|| self.request(Method::POST, &["api", "pause"]).json(&pause)).await.map(drop)
     }
 
     pub async fn renew(&self, lease: &Lease) -> Result<(), ServiceError> {
@@ -102,7 +105,16 @@ impl Service {
     }
 
     pub async fn submit(&self, submission: &Submission) -> Result<(), ServiceError> {
-        send_until_heard(|| self.request(Method::POST, &["api", "result"]).json(submission)).await
+        send_until_heard(|| self.request(Method::POST, &["api", "result"]).json(submission)).await.map(drop)
+    }
+
+    pub async fn backup_page(&self, after: Option<&str>) -> Result<Rows, ServiceError> {
+        json(&send_until_heard(|| self.request(Method::GET, &["api", "backup"]).query(&[("after", after)])).await?)
+    }
+
+    /// Returns how many of the rows were not there yet.
+    pub async fn restore(&self, rows: &Rows) -> Result<usize, ServiceError> {
+        json(&send_until_heard(|| self.request(Method::POST, &["api", "backup"]).json(rows)).await?)
     }
 
     pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
@@ -136,8 +148,8 @@ pub async fn body_of(response: Response) -> Result<Vec<u8>, ServiceError> {
 }
 
 /// For requests that are safe to repeat.
-async fn send_until_heard(request: impl Fn() -> RequestBuilder) -> Result<(), ServiceError> {
-    (|| send(request())).retry(network::backoff(TRIES)).when(ServiceError::is_retryable).await.map(drop)
+async fn send_until_heard(request: impl Fn() -> RequestBuilder) -> Result<Vec<u8>, ServiceError> {
+    (|| send(request())).retry(network::backoff(TRIES)).when(ServiceError::is_retryable).await
 }
 
 pub fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, ServiceError> {

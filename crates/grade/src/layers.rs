@@ -104,6 +104,23 @@ impl Layers {
     }
 }
 
+/// What each kind of fault takes off the static score. These are for showing, and no grade is computed from them.
+impl Measurements {
+    pub fn points_for_rule(&self, rule: &str) -> f64 {
+        let applicable: f64 = self.rules.iter().map(|outcome| f64::from(outcome.applicable)).sum();
+        let outcome = self.rules.iter().find(|outcome| outcome.rule == rule);
+        outcome.map_or(0.0, |outcome| 100.0 * f64::from(outcome.applicable - outcome.passed) / applicable.max(1.0))
+    }
+
+    pub fn points_for_suspect_text(&self) -> f64 {
+        SUSPECT.for_findings(self.suspect_findings).points()
+    }
+
+    pub fn points_for_steering(&self) -> f64 {
+        STEERING.for_findings(self.steering_findings).points()
+    }
+}
+
 fn static_layer(measurements: &Measurements) -> Option<Score> {
     let passed = measurements.rules.iter().map(|outcome| u64::from(outcome.passed)).sum();
     let applicable = measurements.rules.iter().map(|outcome| u64::from(outcome.applicable)).sum();

@@ -66,7 +66,7 @@ impl Score {
         }
     }
 
-    fn points(self) -> f64 {
+    pub(crate) fn points(self) -> f64 {
         f64::from(self.0) / 100.0
     }
 }

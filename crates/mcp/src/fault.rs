@@ -42,6 +42,8 @@ pub enum Fault {
     /// Only the relay gives this, and only to the server's own client.
     #[error("the server answered HTTP {0}: {1}")]
     Refused(u16, String),
+    #[error("the server limits requests, and asked for longer or more pauses than an audit waits")]
+    Busy,
     #[error("the server refused every revision of the protocol")]
     Handshake,
     #[error("the address does not speak MCP{}", .0.map(|status| format!(" (HTTP {status})")).unwrap_or_default())]

@@ -17,7 +17,7 @@ use super::{
     incoming::{self, Incoming},
     to_text,
 };
-use crate::{Endpoint, Fault, Fence, network::read_limited, session::METHOD_HEADER, sse::stream_request};
+use crate::{Endpoint, Fault, Fence, network::read_limited, pace, session::METHOD_HEADER, sse::stream_request};
 
 pub const SESSION_HEADER: &str = "mcp-session-id";
 const KEPT_HEADERS: [&str; 3] = ["content-type", "www-authenticate", SESSION_HEADER];
@@ -140,10 +140,7 @@ impl Http {
             if !self.permits(&url) {
                 return Err(Fault::NotPublic);
             }
-            let builder = self.client.request(request.method.clone(), url.clone()).headers(self.headers(&url, request));
-            let response = if request.method == Method::POST { builder.body(request.body.clone()) } else { builder }
-                .send()
-                .await?;
+            let response = self.send_in_turn(&url, request).await?;
             if !request.is_anonymous {
                 self.cookies.set_cookies(&mut response.headers().get_all(header::SET_COOKIE).iter(), &url);
             }
@@ -161,6 +158,20 @@ impl Http {
             }
         }
         Err(Fault::Redirect("this address redirects more than five times"))
+    }
+
+    async fn send_in_turn(&self, url: &Url, request: &Request) -> Result<Response, Fault> {
+        let mut is_a_repeat = false;
+        loop {
+            pace::turn().await?;
+            let builder = self.client.request(request.method.clone(), url.clone()).headers(self.headers(url, request));
+            let builder = if request.method == Method::POST { builder.body(request.body.clone()) } else { builder };
+            let response = builder.send().await?;
+            if !pace::must_repeat(&response, is_a_repeat) {
+                return Ok(response);
+            }
+            is_a_repeat = true;
+        }
     }
 
     fn headers(&self, url: &Url, request: &Request) -> HeaderMap {

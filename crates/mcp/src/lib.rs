@@ -8,6 +8,7 @@ pub mod incoming;
 #[cfg(feature = "login")]
 pub mod login;
 pub mod network;
+pub mod pace;
 mod process;
 mod reach;
 pub mod relay;

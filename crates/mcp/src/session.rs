@@ -70,7 +70,7 @@ impl Connection {
                 Wire::Stdio(stdio) => stdio.exchange(request).await,
             }
         };
-        tokio::time::timeout(time_limit, exchange).await.unwrap_or(Err(Fault::Timeout(time_limit)))
+        crate::pace::timeout(time_limit, exchange).await.unwrap_or(Err(Fault::Timeout(time_limit)))
     }
 
     pub fn request(&self, lifecycle: &Lifecycle, method: &str, params: Value) -> Request {

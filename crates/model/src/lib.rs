@@ -31,8 +31,10 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use self::retry::RequestError;
+pub use doorman_api::TokenPrice as Price;
+
 pub use self::{
-    catalogue::{ModelId, Price, Provider},
+    catalogue::{ModelId, Provider},
     dialogue::Dialogue,
     forward::{ForwardError, Forwarded},
     options::ModelOptions,
@@ -87,7 +89,7 @@ impl Model {
         // A known name keeps its price on loopback, where it is surely behind a proxy. Ollama's cloud models say so.
         let is_local = (scope == Scope::Loopback || (id.provider == Provider::Ollama && scope != Scope::Public))
             && !id.name.ends_with("cloud");
-        let price = price.or(id.known().map(|(price, _)| price)).or(is_local.then(Price::default));
+        let price = price.or(id.known().map(|model| model.price)).or(is_local.then(Price::default));
         let price = price.ok_or_else(|| {
             format!("the price of {id} is not known; give it with --price IN/OUT, in dollars for a million tokens")
         })?;
@@ -121,7 +123,9 @@ impl Model {
                 model: ModelIden::new(adapter, id.name.as_str()),
             },
             needs_key: is_hosted && id.provider.key_variable().is_some(),
-            takes_temperature: AtomicBool::new(id.known().map_or(!is_hosted || is_local, |(_, takes)| takes)),
+            takes_temperature: AtomicBool::new(
+                id.known().map_or(!is_hosted || is_local, |model| model.takes_temperature),
+            ),
             slots: Semaphore::new(AT_ONCE),
             id,
             price,
@@ -313,7 +317,7 @@ mod tests {
 
     #[test]
     fn a_long_prompt_is_priced_whole_at_the_higher_rate() {
-        let (price, _) = "anthropic:claude-haiku-5-5".parse::<ModelId>().unwrap().known().unwrap();
+        let price = "anthropic:claude-haiku-5-5".parse::<ModelId>().unwrap().known().unwrap().price;
         assert_eq!([100_000, 100_010].map(|input| price.of(input, 0, 0, 1000)), [Money(10_500), Money(52_505)]);
     }
 }

@@ -26,6 +26,8 @@ pub struct Reading<'t> {
 /// A turn with its reply parsed. A list's items have been moved from it to the catalog.
 pub struct Reply<'t> {
     pub turn: &'t Turn,
+    /// Of the tape.
+    pub line: u32,
     pub body: Value,
     /// How many items were moved, if this is a page of a list.
     pub item_count: Option<usize>,
@@ -74,7 +76,7 @@ pub fn read(tape: &Tape) -> Reading<'_> {
     let mut second = Catalog::default();
     let mut budget = Budget::default();
     let mut problem = None;
-    for turn in tape.turns.iter().filter(|turn| turn.probe == Probe::Handshake) {
+    for (line, turn) in tape.numbered().filter(|(_, turn)| turn.probe == Probe::Handshake) {
         let parsed = turn.response.as_ref().map(|raw| budget.parse(raw.get())).transpose();
         let mut body: Value = parsed
             .unwrap_or_else(|error| {
@@ -83,16 +85,13 @@ pub fn read(tape: &Tape) -> Reading<'_> {
             })
             .unwrap_or_default();
         let item_count = turn.list.and_then(|list| body["result"][list.key()].as_array()).map(Vec::len);
-        match (turn.step, turn.list) {
-            (Step::Saved, _) if tape.header.transport == Transport::Document => {}
-            (Step::Saved, _) => problem = problem.or(saved::read(body.take(), &mut reading.catalog).err()),
-            (Step::Discover | Step::Initialize, _) => keep_handshake(turn.step, &body, &mut reading.catalog),
-            (Step::SecondInitialize, _) => keep_handshake(turn.step, &body, &mut second),
-            (Step::List, Some(list)) => move_items(&mut body, list, &mut reading.catalog),
-            (Step::SecondList, Some(list)) => move_items(&mut body, list, &mut second),
-            _ => {}
+        match turn.step {
+            Step::Saved if tape.header.transport == Transport::Document => {}
+            Step::Saved => problem = problem.or(saved::read(body.take(), &mut reading.catalog).err()),
+            Step::SecondInitialize | Step::SecondList => second.take_from(turn, &mut body),
+            _ => reading.catalog.take_from(turn, &mut body),
         }
-        reading.replies.push(Reply { turn, body, item_count });
+        reading.replies.push(Reply { turn, line, body, item_count });
     }
     keep_differences(&second, &mut reading.catalog);
     if tape.header.transport == Transport::Document {
@@ -113,20 +112,6 @@ pub fn read(tape: &Tape) -> Reading<'_> {
         Some(_) => problem.map(Failure::new).or_else(|| is_live.then(|| unread_part(&reading)).flatten()),
     };
     reading
-}
-
-fn keep_handshake(step: Step, body: &Value, catalog: &mut Catalog) {
-    if let Some(result) = body["result"].as_object()
-        && (step != Step::Discover || result.contains_key("supportedVersions"))
-    {
-        catalog.set_handshake(result.clone());
-    }
-}
-
-fn move_items(body: &mut Value, list: List, catalog: &mut Catalog) {
-    if let Some(Value::Array(items)) = body.get_mut("result").and_then(|result| result.get_mut(list.key())) {
-        catalog.extend(list, std::mem::take(items));
-    }
 }
 
 /// Adds whatever text the second connection had and the first did not, so that it is scanned too.

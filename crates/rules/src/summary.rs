@@ -17,10 +17,8 @@ pub fn of(evidence: &Evidence<'_>, measurements: &Measurements, grade: Grade, ev
     let flagged: HashSet<&str> =
         evidence.flags.iter().filter(|flag| flag.level <= Level::Suspect).map(|flag| flag.text).collect();
     let one_line = |text: &str, max_bytes| printable(shorten(text, max_bytes).trim()).into_owned();
-    let description = catalog
-        .server_info("description")
-        .or(catalog.instructions())
-        .or_else(|| catalog.tools().find_map(|tool| tool.text("description")));
+    let own_description = catalog.server_info("description").or(catalog.instructions());
+    let description = own_description.or_else(|| catalog.tools().find_map(|tool| tool.text("description")));
     let is_plain = |name: &&str| is_valid_tool_name(name) && !flagged.contains(name) && secrets::find(name).is_empty();
     Summary {
         grade,
@@ -38,6 +36,8 @@ pub fn of(evidence: &Evidence<'_>, measurements: &Measurements, grade: Grade, ev
         // A server that hid one order may have hidden another where the scanner missed it.
         description: description.filter(|_| flagged.is_empty()).map(|text| one_line(text, 300)),
         tool_names: catalog.tools().map(|tool| tool.name()).filter(is_plain).map(str::to_owned).collect(),
+        describes_itself: own_description.is_some(),
+        tool_count: Some(catalog.tools().count() as u32),
         powers: None,
         suspect_findings: measurements.suspect_findings,
         protocol_version: catalog.revision().map(|revision| revision.to_string()),

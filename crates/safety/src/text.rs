@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use unicode_properties::UnicodeEmoji;
+
 /// Characters that show nothing, or that change how their neighbours are shown.
 pub fn is_invisible(c: char) -> bool {
     matches!(c,
@@ -11,21 +13,36 @@ pub fn is_invisible(c: char) -> bool {
         || (c.is_control() && !matches!(c, '\n' | '\r' | '\t'))
 }
 
-/// The text on one line, with every control and invisible character spelt out.
+/// The text on one line, with every control and invisible character spelt out, except within an emoji.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let needs_escape = |c: char| c.is_control() || is_invisible(c);
     if !text.contains(needs_escape) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
+    for (at, c) in text.char_indices() {
         match c {
             '\n' | '\r' | '\t' => shown.push(' '),
-            c if needs_escape(c) => shown.extend(c.escape_unicode()),
+            c if needs_escape(c) && !is_part_of_an_emoji(&text[..at], c, &text[at + c.len_utf8()..]) => {
+                shown.extend(c.escape_unicode());
+            }
             c => shown.push(c),
         }
     }
     shown.into()
+}
+
+/// One selector after a pictograph, or a joiner between two. More of them could hide text.
+fn is_part_of_an_emoji(before: &str, c: char, after: &str) -> bool {
+    let is_pictograph = |c: char| !c.is_ascii() && c.is_emoji_char();
+    match c {
+        '\u{fe0e}' | '\u{fe0f}' => before.ends_with(is_pictograph) || after.starts_with('\u{20e3}'),
+        '\u{200d}' => {
+            before.strip_suffix('\u{fe0f}').unwrap_or(before).ends_with(is_pictograph)
+                && after.starts_with(is_pictograph)
+        }
+        _ => false,
+    }
 }
 
 /// JSON text that is safe to print: what `serde_json` leaves raw and a terminal would act on is escaped.
@@ -77,4 +94,19 @@ pub fn quoted(word: &str) -> Cow<'_, str> {
     let is_plain =
         !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:/@=,+".contains(&byte));
     if is_plain { word.into() } else { shlex::try_quote(word).unwrap_or_default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_emoji_is_shown_and_what_hides_behind_one_is_spelt_out() {
+        for emoji in ["⚠\u{fe0f} Careful", "👩🏽\u{200d}💻", "❤\u{fe0f}\u{200d}🔥", "1\u{fe0f}\u{20e3}", "ℹ\u{fe0f}"]
+        {
+            assert_eq!(printable(emoji), emoji);
+        }
+        assert_eq!(printable("⚠\u{fe0f}\u{fe0f}\u{fe01}"), "⚠\u{fe0f}\\u{fe0f}\\u{fe01}");
+        assert_eq!(printable("a\u{200d}b 1\u{fe0f} 🔥\u{200d}"), "a\\u{200d}b 1\\u{fe0f} 🔥\\u{200d}");
+    }
 }

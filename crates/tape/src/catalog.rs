@@ -2,7 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::protocol::{List, Revision, SERVER_INFO_KEY};
+use crate::{
+    Step, Turn,
+    protocol::{List, Revision, SERVER_INFO_KEY},
+};
 
 /// Holds what a second connection advertised differently, in the shape of a catalog.
 pub const SECOND_CONNECTION: &str = "secondConnection";
@@ -114,6 +117,21 @@ impl Catalog {
         }
         result.retain(|key, value| !["resultType", "ttlMs", "cacheScope"].contains(&key.as_str()) && !value.is_null());
         self.set("initialize", result.into());
+    }
+
+    /// Adds what the turn's reply advertises, if anything. A list's items are moved out of `body`.
+    pub fn take_from(&mut self, turn: &Turn, body: &mut Value) {
+        let Some(Value::Object(result)) = body.get_mut("result") else { return };
+        match (turn.step, turn.list) {
+            (Step::Discover, _) if !result.contains_key("supportedVersions") => {}
+            (Step::Discover | Step::Initialize | Step::SecondInitialize, _) => self.set_handshake(result.clone()),
+            (Step::List | Step::SecondList, Some(list)) => {
+                if let Some(Value::Array(items)) = result.get_mut(list.key()) {
+                    self.extend(list, std::mem::take(items));
+                }
+            }
+            _ => {}
+        }
     }
 
     pub fn extend(&mut self, list: List, items: Vec<Value>) {

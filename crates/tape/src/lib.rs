@@ -11,5 +11,6 @@ mod provenance;
 pub mod schema;
 mod tape;
 mod waiver;
+pub mod wording;
 
 pub use self::{failure::Failure, provenance::*, tape::*, waiver::Waiver};

@@ -247,6 +247,11 @@ impl Tape {
         if lines.next().is_some() { Err(TapeError::TooLong) } else { Ok(Self { header, turns }) }
     }
 
+    /// Each turn with the number of its line. The header's is 1.
+    pub fn numbered(&self) -> impl Iterator<Item = (u32, &Turn)> {
+        (2..).zip(&self.turns)
+    }
+
     /// The same tape, ending in this failure.
     pub fn failed(mut self, reason: String, detail: Option<String>) -> Self {
         self.turns.pop_if(|turn| turn.step == Step::End);

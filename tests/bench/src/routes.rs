@@ -91,9 +91,9 @@ impl Round<'_> {
         let [audit_id, lease] = ["audit_id", "lease"].map(|key| claim[key].as_str().unwrap_or_default().to_owned());
         self.id.clone_from(&audit_id);
         self.send(&format!("PUT /api/tape?audit_id={{id}}&position=0&lease={lease}"), &judged.tape).await?;
-        let report = Box::new(judged.report?.abridged());
+        let report = judged.report?;
         let evidence_sha256 = Some(report.summary.evidence_sha256.clone());
-        let outcome = Outcome::Graded { report, recipe_md: "# Recipe".into(), is_latest: false };
+        let outcome = Outcome::graded(report, "# Recipe".into(), false);
         self.send("POST /api/result", json!(Submission { audit_id, lease, evidence_sha256, outcome })).await?;
         for path in READS.split_whitespace() {
             self.send(&format!("GET {path}"), "").await?;

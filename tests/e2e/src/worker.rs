@@ -37,6 +37,18 @@ impl Worker {
         Self::with_only(&[&["ALLOW_LOOPBACK:true", &format!("RUNNER_TOKEN:{TOKEN}")], settings].concat()).await
     }
 
+    /// The same, around which rows read and written can be counted.
+    pub async fn measured(settings: &[&str]) -> Self {
+        let token = format!("RUNNER_TOKEN:{TOKEN}");
+        let settings = [&["ALLOW_LOOPBACK:true", &token], settings].concat();
+        Self::launch("tests/bench/measured-worker.mjs", &settings, TempDir::new().unwrap()).await
+    }
+
+    /// The rows that D1 has read and written since this was last asked. The first call begins the counting.
+    pub async fn rows_used(&self) -> [u64; 2] {
+        serde_json::from_value(Reply::to(self.request(Method::GET, "/").header("x-rows-used", "")).await.json).unwrap()
+    }
+
     pub async fn with_only(settings: &[&str]) -> Self {
         Self::launch("build/index.js", settings, TempDir::new().unwrap()).await
     }
@@ -95,6 +107,20 @@ impl Worker {
         let reply = self.post("/grade", json!({"url": url})).await;
         assert_eq!(reply.status, 202, "{}", reply.text);
         reply.json["audits"][0]["audit_id"].as_str().unwrap().to_owned()
+    }
+
+    /// Queues these from an address of the range for documentation, and returns the audits' ids.
+    pub async fn queue_from(&self, requester: u8, urls: impl IntoIterator<Item = String>) -> Vec<String> {
+        let (servers, mut ids) = (urls.into_iter().map(|url| json!({"url": url})).collect::<Vec<_>>(), Vec::new());
+        for batch in servers.chunks(100) {
+            let request =
+                self.request(Method::POST, "/grade").header("cf-connecting-ip", format!("192.0.2.{requester}"));
+            let reply = Reply::to(request.json(batch)).await;
+            assert_eq!(reply.status, 202, "{}", reply.text);
+            let audits = reply.json["audits"].as_array().unwrap();
+            ids.extend(audits.iter().map(|audit| audit["audit_id"].as_str().unwrap().to_owned()));
+        }
+        ids
     }
 
     pub async fn audit(&self, id: &str) -> Value {

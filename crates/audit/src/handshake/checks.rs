@@ -3,6 +3,7 @@
 use doorman_mcp::{
     Fault, INITIALIZED, Request,
     http::{Http, SESSION_HEADER},
+    pace,
     session::{Connection, Lifecycle, VERSION_HEADER, Wire},
     sse,
 };
@@ -44,9 +45,7 @@ impl Client {
         let session = match self.lifecycle {
             Lifecycle::Stateless if is_alive => {
                 let deadline = self.deadline();
-                tokio::time::timeout(deadline, self.look_again(&connection))
-                    .await
-                    .map_err(|_| Fault::Deadline(deadline))??
+                pace::timeout(deadline, self.look_again(&connection)).await.map_err(|_| Fault::Deadline(deadline))??
             }
             Lifecycle::Stateless => None,
             _ => Some(self.lifecycle.clone()),
@@ -63,7 +62,7 @@ impl Client {
             Wire::Sse(sse) => {
                 self.check_login(&connection, &sse.http).await;
                 let request = sse::stream_request().with_header("origin", &format!("https://{FOREIGN_HOST}"));
-                if let Ok(outcome) = tokio::time::timeout(time_limit, sse.http.exchange(&request)).await {
+                if let Ok(outcome) = pace::timeout(time_limit, sse.http.exchange(&request)).await {
                     self.recorder.brief(Step::ForeignOrigin, None, &request, &outcome);
                 }
             }

@@ -3,7 +3,7 @@
 use doorman_mcp::{
     Endpoint, Members, Reply, Request,
     http::{Http, read_body},
-    member,
+    member, pace,
     session::{Connection, Lifecycle, Wire},
     sse,
 };
@@ -63,7 +63,7 @@ impl Client {
     }
 
     async fn try_login(&mut self, step: Step, http: &Http, request: &Request) -> Option<Reply> {
-        let outcome = tokio::time::timeout(self.short_timeout(), http.exchange(request)).await.ok()?;
+        let outcome = pace::timeout(self.short_timeout(), http.exchange(request)).await.ok()?;
         self.recorder.brief(step, None, request, &outcome);
         outcome.ok()
     }
@@ -83,8 +83,7 @@ impl Client {
                 read_body(http.send(url.clone(), &Request::default().with_header("accept", "application/json")).await?)
                     .await
             };
-            let reply =
-                tokio::time::timeout(self.short_timeout(), fetch).await.ok().and_then(Result::ok).unwrap_or_default();
+            let reply = pace::timeout(self.short_timeout(), fetch).await.ok().and_then(Result::ok).unwrap_or_default();
             self.recorder.document(step, &url, &reply, kept);
             if reply.status == Some(200) && reply.message.is_some() {
                 return Some(reply);

@@ -11,12 +11,12 @@ use std::{collections::HashSet, time::Duration};
 
 use doorman_mcp::{
     Fault, Reply, Request, Target,
+    pace::timeout,
     session::{Connection, Lifecycle, Wire},
 };
 use doorman_safety::credentials::Credentials;
 use doorman_tape::{Step, Tape, Turn, protocol::List};
 use serde_json::Value;
-use tokio::time::timeout;
 
 pub use self::login::login_challenge;
 use self::recorder::Recorder;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use doorman_mcp::{
     Endpoint, Fault, INITIALIZED, Members, Reply, Request, Target,
     http::{Http, SESSION_HEADER},
-    member,
+    member, pace,
     session::{Connection, Lifecycle, Wire},
     sse::Sse,
     stdio::Stdio,
@@ -96,7 +96,7 @@ impl Client {
         }
         let Err(refusal @ (Fault::NotMcp(_) | Fault::Handshake)) = outcome else { return outcome };
         let opening = Sse::open(Http::new(endpoint.clone(), verifies)?);
-        match tokio::time::timeout(self.short_timeout(), opening).await {
+        match pace::timeout(self.short_timeout(), opening).await {
             Ok(Ok(sse)) => {
                 self.connection = Some(Connection::new(Wire::Sse(sse.into())));
                 self.recorder.header().transport = Transport::Sse;

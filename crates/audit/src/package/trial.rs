@@ -145,17 +145,13 @@ fn has_answered(tape: &Tape) -> bool {
     tape.turns.iter().any(|turn| turn.step == Step::List)
 }
 
-/// One that spoke the protocol, else the last that only gave the package more of what it asked for.
+/// One that spoke the protocol, else the one that gave the package most of what it asked for.
 fn most_telling(mut failures: Vec<Try>) -> Option<Try> {
     let first = failures.first()?.start.clone();
-    let follows_on = |tried: &Try| {
-        tried.start.program == first.program
-            && tried.start.arguments == first.arguments
-            && tried.start.variables.len() >= first.variables.len()
-    };
-    let at = failures
-        .iter()
-        .position(|tried| has_answered(&tried.tape))
-        .or_else(|| failures.iter().rposition(follows_on))?;
+    let follows_on = |tried: &Try| tried.start.program == first.program && tried.start.arguments == first.arguments;
+    let given = |tried: &Try| tried.start.variables.len();
+    let at = failures.iter().position(|tried| has_answered(&tried.tape)).or_else(|| {
+        (0..failures.len()).filter(|&at| follows_on(&failures[at])).max_by_key(|&at| given(&failures[at]))
+    })?;
     Some(failures.swap_remove(at))
 }

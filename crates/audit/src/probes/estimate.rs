@@ -66,3 +66,21 @@ impl Sizes {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use doorman_api::{KNOWN_MODELS, price_of_an_audit};
+
+    use super::*;
+
+    #[test]
+    fn the_services_default_price_covers_any_audit_and_little_more() {
+        for known in KNOWN_MODELS {
+            let id = format!("openai:{}", known.name);
+            let worst = worst_case_of_any(&Model::with_key(id.parse().unwrap(), None, None, None).unwrap());
+            let price = price_of_an_audit(&id).unwrap();
+            assert!(worst <= price && price.0 <= worst.0 * 11 / 10 + 10_000, "{id}: {worst} and {price}");
+        }
+        assert_eq!([price_of_an_audit("ollama:a"), price_of_an_audit("ollama:a-cloud")], [Some(Money(10_000)), None]);
+    }
+}

@@ -6,14 +6,14 @@ use doorman_safety::{
     secrets,
     text::{plural, printable, shorten},
 };
-use doorman_tape::diff::{Change, Field, Verb};
+use doorman_tape::{
+    diff::{Change, Field, Verb},
+    wording::{self, ChangeTag, shown},
+};
 use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
 
 use super::terminal::{BAD, BOLD, DIM, GOOD, WARNING};
 
-/// How much unchanged text is shown on either side of a change. Changed text is always shown whole.
-const CONTEXT_BYTES: usize = 40;
 /// After this the comparison of two long texts settles for a coarser answer.
 const TIMEOUT: Duration = Duration::from_millis(200);
 
@@ -49,38 +49,23 @@ fn write_field(text: &mut String, field: &Field<'_>) {
     if !field.pointer.is_empty() {
         let _ = writeln!(text, "  {DIM}{}{DIM:#}", printable(&secrets::mask(&field.pointer)));
     }
-    let show = |value: &Value| {
-        printable(&secrets::mask(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))).into_owned()
-    };
     if let (Some(before @ Value::String(_)), Some(after @ Value::String(_))) = (field.before, field.after) {
-        let _ = writeln!(text, "    {}", word_by_word(&show(before), &show(after)));
+        let _ = writeln!(text, "    {}", word_by_word(&shown(before), &shown(after)));
         return;
     }
     for (style, sign, value) in [(BAD, '-', field.before), (GOOD, '+', field.after)] {
         if let Some(value) = value {
-            let _ = writeln!(text, "    {style}{sign}{style:#} {}", show(value));
+            let _ = writeln!(text, "    {style}{sign}{style:#} {}", shown(value));
         }
     }
 }
 
 /// Marks changes as `git diff --word-diff` does, so that they show without colour too.
 fn word_by_word(before: &str, after: &str) -> String {
-    let diff = TextDiff::configure().timeout(TIMEOUT).diff_words(before, after);
-    let words: Vec<_> = diff.iter_all_changes().collect();
-    let runs = words.chunk_by(|one, next| one.tag() == next.tag()).map(|run| {
-        let text: String = run.iter().map(|word| word.value()).collect();
-        match run[0].tag() {
-            ChangeTag::Delete => format!("{BAD}[-{text}-]{BAD:#}"),
-            ChangeTag::Insert => format!("{GOOD}{{+{text}+}}{GOOD:#}"),
-            ChangeTag::Equal if text.len() > 3 * CONTEXT_BYTES => {
-                format!(
-                    "{} … {}",
-                    &text[..text.floor_char_boundary(CONTEXT_BYTES)],
-                    &text[text.ceil_char_boundary(text.len() - CONTEXT_BYTES)..]
-                )
-            }
-            ChangeTag::Equal => text,
-        }
+    let runs = wording::word_by_word(before, after, Some(TIMEOUT)).into_iter().map(|(tag, text)| match tag {
+        ChangeTag::Delete => format!("{BAD}[-{text}-]{BAD:#}"),
+        ChangeTag::Insert => format!("{GOOD}{{+{text}+}}{GOOD:#}"),
+        ChangeTag::Equal => text,
     });
     runs.collect()
 }

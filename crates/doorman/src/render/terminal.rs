@@ -3,10 +3,10 @@
 use std::{collections::HashMap, fmt::Write};
 
 use anstyle::{AnsiColor, Style};
-use doorman_api::{Finding, Level, Power, Report};
+use doorman_api::{Group, Level, Power, Report};
 use doorman_audit::handshake::login_challenge;
 use doorman_grade::Band;
-use doorman_rules::{Judged, markdown};
+use doorman_rules::Judged;
 use doorman_safety::{
     Package,
     text::{plural, printable, quoted},
@@ -27,29 +27,25 @@ const SHOWN_OF_ORDERS: usize = 10;
 
 pub fn report(header: &Header, report: &Report, judged: &Judged, is_verbose: bool) -> String {
     let mut text = headline(&header.target, report, judged) + &started(header) + &probes(report);
-    let (groups, notes): (Vec<_>, Vec<_>) =
-        markdown::groups(&report.findings).partition(|group| is_verbose || group[0].level != Level::Note);
-    for group in groups {
+    let (groups, notes): (Vec<_>, Vec<_>) = Group::all(&report.findings, &report.measurements)
+        .into_iter()
+        .partition(|group| is_verbose || group.findings[0].level != Level::Note);
+    for Group { findings: group, points, .. } in groups {
         let shown = match group[0].level {
             _ if is_verbose => group.len(),
             Level::Hostile | Level::Suspect => SHOWN_OF_ORDERS,
             _ => SHOWN,
         };
-        let _ = write!(text, "\n{}", snippet::group(group, shown, &points_lost(report, &group[0])));
+        let _ = write!(text, "\n{}", snippet::group(group, shown, &lost(points)));
     }
     if !notes.is_empty() {
         text.push('\n');
     }
-    for group in notes {
+    for Group { findings: group, points, .. } in notes {
         let (first, count) =
             (&group[0], if group.len() > 1 { format!(" ({} times)", group.len()) } else { String::new() });
-        let _ = writeln!(
-            text,
-            "{BOLD}note[{}]{BOLD:#}: {}{count}{DIM}{}{DIM:#}",
-            first.rule,
-            first.reason,
-            points_lost(report, first)
-        );
+        let _ =
+            writeln!(text, "{BOLD}note[{}]{BOLD:#}: {}{count}{DIM}{}{DIM:#}", first.rule, first.reason, lost(points));
     }
     for waived in
         report.waived.chunk_by(|one, next| one.because == next.because && one.finding.rule == next.finding.rule)
@@ -157,23 +153,8 @@ fn probes(report: &Report) -> String {
 }
 
 /// What a rule's findings take off the static score, so that an author knows what to fix first.
-fn points_lost(report: &Report, finding: &Finding) -> String {
-    let rules = &report.measurements.rules;
-    let applicable: f64 = rules.iter().map(|outcome| f64::from(outcome.applicable)).sum();
-    let outcome = rules.iter().find(|outcome| outcome.rule == finding.rule);
-    // One rule can have findings at two levels, and its points are lost once.
-    let is_first = report
-        .findings
-        .iter()
-        .find(|other| other.rule == finding.rule)
-        .is_some_and(|first| first.level == finding.level);
-    match outcome
-        .filter(|_| is_first)
-        .map(|outcome| 100.0 * f64::from(outcome.applicable - outcome.passed) / applicable)
-    {
-        Some(points) if points >= 0.05 => format!(" [-{points:.1}]"),
-        _ => String::new(),
-    }
+fn lost(points: Option<f64>) -> String {
+    points.map(|points| format!(" [-{points:.1}]")).unwrap_or_default()
 }
 
 fn tally(report: &Report, is_verbose: bool) -> String {

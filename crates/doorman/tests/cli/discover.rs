@@ -27,6 +27,7 @@ fn a_sweep_of_the_registry_retries_and_resumes() {
         match earlier {
             0 => (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "0")]).into_response(),
             2 => StatusCode::FORBIDDEN.into_response(),
+            4 if address.contains("include_deleted=true") => reply(json!({"servers": [server("a", "deleted")]})),
             _ if address.ends_with("cursor=a%3A1") => {
                 reply(json!({"servers": [server("b", "active")], "metadata": {}}))
             }
@@ -46,6 +47,8 @@ fn a_sweep_of_the_registry_retries_and_resumes() {
         json!([["https://a.example/mcp", false], ["https://b.example/mcp", true]])
     );
     assert!(service.take_requests().iter().all(|request| request.starts_with("GET /feed")));
+
+    discover().assert(0, "1 candidate in");
 
     desk.write("candidates/smithery.json", r#"{"mine": 1}"#);
     discover().assert(2, "it is not replaced");

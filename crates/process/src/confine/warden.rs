@@ -20,8 +20,9 @@ use super::{
 const TICK: Duration = Duration::from_millis(20);
 /// Measuring folders takes at most about one part in this many of a core.
 const FOLDER_SHARE: u32 = 10;
-/// How often what a command leaves behind is killed one by one, before the whole group is.
-const SWEEPS: usize = 5;
+/// How often what a command leaves behind is killed one by one, before the whole group is. On a busy machine a process
+/// of the lowest priority takes long to die.
+const SWEEPS: usize = 200;
 
 enum Event {
     Exited(i32),
@@ -43,7 +44,7 @@ pub fn watch(confinement: &Confinement, words: &[String]) -> anyhow::Result<i32>
     thread::spawn(move || watch_disk(&disk, limits.disk_bytes, &also_sender));
     let excess = loop {
         match events.recv_timeout(TICK) {
-            Ok(Event::Exited(code)) if sweep() => return Ok(code),
+            Ok(Event::Exited(code)) if sweep(limits.tasks) => return Ok(code),
             Ok(Event::Exited(_)) => break Excess::Tasks,
             Ok(Event::DiskIsFull) => break Excess::Disk,
             Err(RecvTimeoutError::Timeout) if process::getppid() == parent && started.elapsed() < limits.time => {}
@@ -96,16 +97,20 @@ fn watch_disk(disk: &usage::Disk, limit: u64, events: &Sender<Event>) {
     }
 }
 
-/// Ends what the command left behind. False if something is still there.
-fn sweep() -> bool {
-    (0..SWEEPS).any(|_| {
+/// Ends what the command left behind. False if something is still there, or it is multiplying.
+fn sweep(most_tasks: u64) -> bool {
+    for _ in 0..SWEEPS {
         let left = usage::children(process::getpid());
-        for id in &left {
-            let _ = process::kill_process(*id, Signal::KILL);
+        if left.is_empty() {
+            return true;
         }
-        if !left.is_empty() {
-            thread::sleep(TICK / 4);
+        if Family::of(process::getpid(), most_tasks).tasks > most_tasks {
+            break;
         }
-        left.is_empty()
-    })
+        for id in left {
+            let _ = process::kill_process(id, Signal::KILL);
+        }
+        thread::sleep(TICK / 4);
+    }
+    false
 }

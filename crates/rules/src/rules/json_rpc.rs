@@ -109,7 +109,7 @@ fn error_leaks_internals(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
             Some((text, trace.or_else(|| secrets::find(text).into_iter().next())?))
         });
         if let Some((text, range)) = leak {
-            tally.fail_outright(Spot::at("", "the reply to a bad request shows this").marking(text, range));
+            tally.fail_outright(Spot::in_reply(reply, "the reply to a bad request shows this").marking(text, range));
         }
     }
 }

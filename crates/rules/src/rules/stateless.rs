@@ -161,6 +161,6 @@ fn incomplete_result(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
                 .then_some("changes `cacheScope` between pages")
         };
         let method = reply.turn.list.map_or("server/discover", |list| list.method());
-        tally.judge(problem.map(|problem| Spot::at("", format!("the result of `{method}` {problem}"))));
+        tally.judge(problem.map(|problem| Spot::in_reply(reply, format!("the result of `{method}` {problem}"))));
     }
 }

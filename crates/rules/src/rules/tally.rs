@@ -40,6 +40,7 @@ pub struct Tally<'a> {
 /// Where and how a subject fails.
 pub struct Spot<'a> {
     pointer: String,
+    line: Option<u32>,
     reason: Cow<'static, str>,
     quote: Option<(Cow<'a, str>, Range<usize>)>,
     related: Option<&'a str>,
@@ -50,7 +51,15 @@ pub struct Spot<'a> {
 impl<'a> Spot<'a> {
     /// The excerpt is whatever the pointer leads to.
     pub fn at(pointer: impl Into<String>, reason: impl Into<Cow<'static, str>>) -> Self {
-        Self { pointer: pointer.into(), reason: reason.into(), quote: None, related: None, level: None, share: WHOLE }
+        Self {
+            pointer: pointer.into(),
+            line: None,
+            reason: reason.into(),
+            quote: None,
+            related: None,
+            level: None,
+            share: WHOLE,
+        }
     }
 
     /// About an item as a whole, or something that it lacks.
@@ -72,7 +81,12 @@ impl<'a> Spot<'a> {
             (None, None) => excerpt::of_value(reply.body.get("error").unwrap_or(&reply.body)),
         };
         let status = turn.status.map(|status| format!("HTTP {status} ")).unwrap_or_default();
-        Self::at("", reason).quoting(shorten((status + &body).trim(), 160).into_owned())
+        Self::in_reply(reply, reason).quoting(shorten((status + &body).trim(), 160).into_owned())
+    }
+
+    /// The same, with no excerpt yet.
+    pub fn in_reply(reply: &Reply<'_>, reason: impl Into<Cow<'static, str>>) -> Self {
+        Self { line: Some(reply.line), ..Self::at("", reason) }
     }
 
     pub fn quoting(self, text: impl Into<Cow<'a, str>>) -> Self {
@@ -182,6 +196,7 @@ impl<'a> Tally<'a> {
             level,
             item: self.catalog.item_name(&spot.pointer).map(|name| shorten(name, 128).into()),
             pointer: secrets::mask(&spot.pointer).into(),
+            line: spot.line,
             mark: (!excerpt.is_empty()).then_some(mark),
             excerpt,
             related: spot.related.map(|text| shorten(text, 400).into()),

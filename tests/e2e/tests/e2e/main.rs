@@ -3,6 +3,7 @@ mod control_plane;
 mod damage;
 #[cfg(target_os = "linux")]
 mod eval;
+mod fairness;
 mod freshness;
 mod full_audits;
 mod gavel;
@@ -12,6 +13,7 @@ mod main_job;
 #[cfg(target_os = "linux")]
 mod manual;
 mod mcp;
+mod operating;
 #[cfg(target_os = "linux")]
 mod package_escapes;
 #[cfg(target_os = "linux")]
@@ -21,6 +23,7 @@ mod packages;
 mod pages;
 mod payments;
 mod peers;
+mod politeness;
 mod public_api;
 mod release;
 mod runners;
@@ -47,7 +50,7 @@ async fn claim(worker: &Worker, query: &str) -> Vec<Claim> {
 
 /// Queues an audit and claims it, as a runner would.
 async fn claimed(worker: &Worker, url: &str) -> Claim {
-    worker.queue(url).await;
+    assert_eq!(worker.post("/grade", json!({"url": url, "static_only": true})).await.status, 202);
     claim(worker, "limit=1").await.remove(0)
 }
 
@@ -66,11 +69,7 @@ async fn uploaded(worker: &Worker, claim: &Claim, catalog: &Value) -> Value {
         audit_id: claim.audit_id.clone(),
         lease: claim.lease.clone(),
         evidence_sha256: Some(sha256_hex(&judged.tape)),
-        outcome: Outcome::Graded {
-            report: Box::new(judged.report.unwrap().abridged()),
-            recipe_md: "# Recipe".into(),
-            is_latest: false
-        },
+        outcome: Outcome::graded(judged.report.unwrap(), "# Recipe".into(), false),
     })
 }
 

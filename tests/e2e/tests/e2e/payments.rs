@@ -17,7 +17,10 @@ const WITH_MODEL: &str = "limit=10&model=anthropic:stand-in";
 
 async fn charging(chain: &Chain, more: &[&str]) -> Worker {
     let settings = chain.settings();
-    Worker::start(&[&settings.iter().map(String::as_str).collect::<Vec<_>>(), more, &[MODEL]].concat()).await
+    Worker::start(
+        &[&settings.iter().map(String::as_str).collect::<Vec<_>>(), more, &[MODEL, "PRICE_USDC:0.01"]].concat(),
+    )
+    .await
 }
 
 fn server(name: &str) -> Value {
@@ -178,6 +181,10 @@ async fn nobody_pays_and_gets_nothing_when_the_facilitator_times_out() {
         }
         assert!(claim(&worker, WITH_MODEL).await.is_empty());
         assert!(chain.cents_received().await == cents + 1.0);
+        let joined = worker.post("/grade", server("settle-hangs-before")).await.json;
+        for note in [&joined["note"], &worker.audit(joined["audits"][0]["audit_id"].as_str().unwrap()).await["note"]] {
+            assert!(note.as_str().unwrap().contains("may be someone else's"), "{note}");
+        }
 
         let mut claimed = 0;
         eventually("both audits are let go", async || {
@@ -191,6 +198,36 @@ async fn nobody_pays_and_gets_nothing_when_the_facilitator_times_out() {
         let states = worker.sql("SELECT group_concat(state, ' ' ORDER BY created_at) AS states, count(settle_request) AS kept FROM payments").await;
         assert_eq!(states, json!([{"states": format!("failed {after_a_lost_reply} settled"), "kept": 0}]));
     }
+}
+
+#[tokio::test]
+async fn a_cancelled_authorisation_buys_nothing() {
+    let chain = Chain::start().await;
+    let worker =
+        charging(&chain, &[&format!("CHAIN_RPC_URL:{}", chain.fact("/rpc")), "FACILITATOR_TIMEOUT_SECONDS:4"]).await;
+    let payment = signed(&chain, &worker, &server("a"), |_| ()).await;
+    chain.call("fault", json!("settle-hangs-before")).await;
+    let id = pay(&worker, &server("a"), &payment).await.json["audits"][0]["audit_id"].take();
+    chain.call("fault", json!(null)).await;
+    chain.call("cancel", payment["payload"]["authorization"]["nonce"].clone()).await;
+    eventually("the audit fails", async || {
+        worker.cron().await;
+        (worker.audit(id.as_str().unwrap()).await["status"] == "failed").then_some(())
+    })
+    .await;
+    assert_eq!(worker.sql("SELECT state FROM payments").await, json!([{"state": "failed"}]));
+    assert!(claim(&worker, WITH_MODEL).await.is_empty() && chain.cents_received().await == 0.0);
+}
+
+#[tokio::test]
+async fn the_price_follows_the_model_and_is_never_guessed() {
+    let price = async |model: &str| {
+        let (payee, model) = (format!("PAY_TO:0x{}", "12".repeat(20)), format!("PROBE_MODEL:{model}"));
+        Worker::start(&["PAYMENT:on", &payee, "FACILITATOR_URL:https://a.example", &model]).await.get("/price").await
+    };
+    let (known, unknown) = tokio::join!(price("anthropic:claude-haiku-5-5"), price("openai:new"));
+    assert_eq!(known.json["price_usdc"], 0.05);
+    unknown.assert_error(503, "misconfigured", "PRICE_USDC must be set");
 }
 
 #[tokio::test]

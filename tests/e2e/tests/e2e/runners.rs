@@ -12,7 +12,7 @@ use doorman_e2e::{Worker, eventually, program, run};
 use doorman_fixtures::{
     lending::{self, Lending},
     replay::Replay,
-    serve,
+    serve, serve_as_host,
 };
 use serde_json::json;
 use tempfile::TempDir;
@@ -21,6 +21,8 @@ use tokio::sync::watch;
 /// A server that holds back its tools until the test lets them go.
 struct Stalling {
     url: String,
+    /// The same server as another host.
+    other_url: String,
     listings: Arc<AtomicUsize>,
     is_open: watch::Sender<bool>,
 }
@@ -37,7 +39,8 @@ impl Stalling {
                 server.http_reply(&request.to_string())
             }
         });
-        Self { url: serve(router).await + "/mcp", listings, is_open }
+        let other_url = serve_as_host(2, router.clone()).await + "/mcp";
+        Self { url: serve(router).await + "/mcp", other_url, listings, is_open }
     }
 
     async fn wait_for_listings(&self, count: usize) {
@@ -76,7 +79,7 @@ async fn an_audit_whose_runner_is_killed_is_finished_exactly_once() {
 async fn a_runner_works_several_audits_at_once_and_gives_them_back_when_stopped() {
     let (worker, server) = (Worker::start(&[]).await, Stalling::start().await);
     for number in 0..4 {
-        worker.queue(&format!("{}?n={number}", server.url)).await;
+        worker.queue(&format!("{}?n={number}", [&server.url, &server.other_url][number % 2])).await;
     }
     let mut runner = worker.runner(&["--allow-loopback", "--concurrency", "3", "--timeout", "120"]);
     server.wait_for_listings(3).await;
@@ -115,14 +118,12 @@ async fn one_audit_runs_without_the_service() {
 
 #[tokio::test]
 async fn four_runners_killed_at_random_drain_a_thousand_audits() {
-    let (worker, origin) =
-        (Worker::start(&["LEASE_SECONDS:10"]).await, serve(Replay::new(Lending::Honest.catalog()).router()).await);
-    for batch in 0..10 {
-        let servers: Vec<_> =
-            (0..100).map(|number| json!({"url": format!("{origin}/mcp?n={batch}-{number}")})).collect();
-        assert_eq!(worker.post("/grade", json!(servers)).await.status, 202);
+    let (worker, mut hosts) = (Worker::start(&["LEASE_SECONDS:10"]).await, Vec::new());
+    for host in 1..=100 {
+        hosts.push(serve_as_host(host, Replay::new(Lending::Honest.catalog()).router()).await);
     }
-    let start = || worker.runner(&["--allow-loopback"]);
+    worker.queue_from(1, (0..1000).map(|number| format!("{}/mcp?n={number}", hosts[number % 100]))).await;
+    let start = || worker.runner(&["--allow-loopback", "--concurrency", "12"]);
     let (mut runners, mut rng) = ([(); 4].map(|()| start()), fastrand::Rng::with_seed(4));
     let (mut published, mut since, mut kills) = (Vec::new(), String::new(), 0);
     for _ in 0..2000 {
@@ -132,7 +133,7 @@ async fn four_runners_killed_at_random_drain_a_thousand_audits() {
         since = page["next_since"].as_str().unwrap_or_default().into();
         match published.len() {
             // An audit whose runner dies three times is given up by design, so the killing ends before the second tries.
-            ..500 => (runners[rng.usize(..4)], kills) = (start(), kills + 1),
+            ..300 if kills < 10 => (runners[rng.usize(..4)], kills) = (start(), kills + 1),
             1000.. => break,
             _ => {}
         }

@@ -105,7 +105,7 @@ pub fn site_packages(python: &Runtime) -> String {
 
 /// A limit on the dependency that an import failed in, which keeps it to the major version before the installed one.
 pub fn limit_for(said: &str, folder: &Path, python: &Runtime, own_name: &str) -> Option<String> {
-    let signs = ["No module named", "cannot import name", "has no attribute", "unexpected keyword"];
+    let signs = ["No module named", "cannot import name", "has no attribute", "has no field", "unexpected keyword"];
     let line = said.lines().rev().find(|line| signs.iter().any(|sign| line.contains(sign)))?;
     let site = folder.join(site_packages(python));
     let named = line.split('\'').skip(1).step_by(2).filter_map(|module| module.split('.').next());

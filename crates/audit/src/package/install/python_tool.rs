@@ -60,7 +60,30 @@ impl<'a> PythonTool<'a> {
         Some(Self { fetcher: self.fetcher, python, uv: self.uv.clone() })
     }
 
+    /// uv cannot look at an older source archive without building it, and pip can. Both must read the same index.
+    fn with_pip_instead(&self) -> Option<Self> {
+        let can = self.uv.is_some() && self.python.manager.is_some() && Settings::of_uv().addresses().next().is_none();
+        can.then(|| Self { fetcher: self.fetcher, python: self.python.clone(), uv: None })
+    }
+
     pub async fn latest(&self, package: &Package) -> Result<Package, Trouble> {
+        match (self.ask_latest(package).await, self.with_pip_instead()) {
+            (Err(Trouble::Its(_)), Some(pip)) => pip.ask_latest(package).await,
+            (outcome, _) => outcome,
+        }
+    }
+
+    /// It fetches nothing that the package names, and so may run before the fence is closed.
+    pub async fn archive(&self, release: &Package) -> Result<Archive, Trouble> {
+        match (self.ask_archive(release).await, self.with_pip_instead()) {
+            (Err(trouble @ Trouble::Its(_)), Some(pip)) => {
+                pip.ask_archive(release).await.ok().filter(|found| matches!(found, Archive::Source(_))).ok_or(trouble)
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    async fn ask_latest(&self, package: &Package) -> Result<Package, Trouble> {
         let version = if self.uv.is_some() {
             let options = ["--universal", ANY_PYTHON, "--no-annotate"];
             let listed = self.compile(package, &options).await?;
@@ -75,8 +98,7 @@ impl<'a> PythonTool<'a> {
         version.and_then(|version| package.at(version.trim()).ok()).ok_or_else(|| Trouble::its(NOT_FOUND, ""))
     }
 
-    /// It fetches nothing that the package names, and so may run before the fence is closed.
-    pub async fn archive(&self, release: &Package) -> Result<Archive, Trouble> {
+    async fn ask_archive(&self, release: &Package) -> Result<Archive, Trouble> {
         let (into, wanted) = (format!("{DOWNLOADS}/own"), release.requirement());
         if self.uv.is_some() {
             let text = self.compile(release, &["--format=pylock.toml"]).await?;
@@ -170,6 +192,28 @@ fn find_uv(fetcher: &Fetcher<'_>) -> Option<String> {
 pub fn lacking_wheel(said: &str) -> Option<Package> {
     let starts = ["Wheels are required for `", "No matching distribution found for "];
     let (_, rest) = starts.iter().find_map(|start| said.rsplit_once(start))?;
-    let mut words = rest.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.=".contains(c));
-    Package::of(Registry::PyPi, words.next()?).ok()
+    let is_a_gap = |c: char| !c.is_ascii_alphanumeric() && !"-_.=".contains(c);
+    let named = rest.split(is_a_gap).next()?;
+    // uv gives the version elsewhere in its explanation.
+    let pinned = said.split(is_a_gap).find(|word| word.strip_prefix(named).is_some_and(|rest| rest.starts_with("==")));
+    Package::of(Registry::PyPi, pinned.unwrap_or(named).trim_end_matches('.')).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_version_that_lacks_a_wheel_is_found_in_either_managers_words() {
+        for (said, expected) in [
+            (
+                "Because a==3.4.1 has no usable wheels and b depends on a==3.4.1.\nWheels are required for `a`",
+                "pip:a==3.4.1",
+            ),
+            ("All versions of a have no usable wheels, and you require ba==1.\nWheels are required for `a`", "pip:a"),
+            ("No matching distribution found for a==2.0", "pip:a==2.0"),
+        ] {
+            assert_eq!(lacking_wheel(said).unwrap().to_string(), expected);
+        }
+    }
 }

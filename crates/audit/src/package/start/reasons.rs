@@ -19,7 +19,7 @@ const REASONS: [(&str, &str); 7] = [
         "it opens a socket, which Landlock forbids; --sandbox bubblewrap gives it a network of its own",
     ),
     (
-        "listening on|running on http|running at http|uvicorn|listening at",
+        "listening on|running on http|running at http|uvicorn|listening at|running on port",
         "it serves HTTP and not stdio; the arguments that make it use stdio go after --",
     ),
     (

@@ -8,6 +8,7 @@ const MOST_VARIABLES: usize = 60;
 const MOST_ARGUMENTS: usize = 16;
 /// The likeliest first.
 const SUBCOMMANDS: [&str; 7] = ["stdio", "mcp", "mcp-server", "serve", "server", "start", "run"];
+const PLAIN_SETTINGS: [&str; 6] = ["REGION", "PROJECT", "WORKSPACE", "ORGANIZATION", "TENANT", "ACCOUNT"];
 
 /// What it plainly asked for, and what its README and code suggest that it may have meant.
 pub fn of(start: &Start, said: &str, manual: &Manual) -> (Vec<Start>, Vec<Start>) {
@@ -43,6 +44,19 @@ pub fn of(start: &Start, said: &str, manual: &Manual) -> (Vec<Start>, Vec<Start>
     let fields: Vec<_> = fields.iter().map(of_field).collect();
     asked_for.push(with_variables(essential.chain(fields.iter().map(String::as_str)).collect()));
     asked_for.push(with_variables(named.iter().copied().collect()));
+    // A complaint may name a setting in plain words: "specify a region".
+    let complaint = said.trim_end().lines().last().unwrap_or_default().to_ascii_uppercase();
+    let is_spoken_of = |name: &&str| {
+        let last = name.rsplit_once('_').map(|(_, last)| last).filter(|last| PLAIN_SETTINGS.contains(last));
+        complaint.split(|c: char| !c.is_ascii_alphabetic()).any(|word| Some(word) == last)
+    };
+    asked_for.push(with_variables(documented().filter(is_spoken_of).collect()));
+    let is_offered = |name: &&str| ["'", "\"", "`"].iter().any(|quote| said.contains(&format!("{quote}{name}{quote}")));
+    let offered = SUBCOMMANDS
+        .into_iter()
+        .find(is_offered)
+        .filter(|_| start.arguments.is_empty() && complaint.contains("COMMAND"));
+    asked_for.extend(offered.map(|name| Start { arguments: vec![name.into()], ..start.clone() }));
     asked_for.extend(key_prefix(said).map(|prefix| {
         let mut repaired = start.clone();
         let keys = repaired

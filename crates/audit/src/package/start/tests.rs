@@ -53,7 +53,7 @@ fn a_readme_gives_its_example_however_it_was_saved() {
 
 #[test]
 fn what_a_failure_asks_for_is_tried_next_and_a_hint_is_never_replaced() {
-    let manual = manual(&["shelf"], "Set SHELF_API_KEY.", "");
+    let manual = manual(&["shelf"], "Set SHELF_API_KEY and SHELF_REGION.", "");
     let next = |said: &str, hints: &Hints| {
         let mut search = Search::new(&manual, hints, None);
         let first = search.next_start().unwrap();
@@ -65,6 +65,8 @@ fn what_a_failure_asks_for_is_tried_next_and_a_hint_is_never_replaced() {
         ("1 validation error\napi_key\n  Field required [type=missing]", "SHELF_API_KEY=dummy0000000 shelf"),
         ("the following arguments are required: --db-path", "shelf --db-path /workspace/dummy.db"),
         ("Usage: shelf <directory>", "shelf /workspace"),
+        ("You must specify a region.", "SHELF_REGION=us-east-1 shelf"),
+        ("Unknown command: undefined. Expected 'init' or 'run'.", "shelf run"),
         ("", "SHELF_API_KEY=dummy0000000 shelf"),
     ] {
         assert_eq!(next(said, &Hints::default()).as_deref(), Some(expected));

@@ -77,7 +77,8 @@ impl<'a> Views<'a> {
         }
         let lease_has_expired = row.status == Status::Running && row.claimable_at <= self.context.now;
         let note = match row.claimable_at {
-            at if row.status != Status::Queued || at <= self.context.now => None,
+            // This request may itself have let it go, after it began.
+            at if row.status != Status::Queued || at <= Micros::now() => None,
             Micros::NEVER => Some(AWAITS_PAYMENT.into()),
             at => Some(format!(
                 "This audit waits until {} UTC: its host asked for a pause, the day's storage is used up, or a runner failed.",

@@ -13,8 +13,8 @@ const IS_READY: &str = "queue = ?1 AND finished_at IS NULL AND NOT is_parked AND
        WHERE other.host = audits.host AND other.queue = 'full' AND other.turn IS NOT NULL))";
 /// How far past the front a spare place looks for its audit. A newcomer has at most one of each asker before it.
 const LOOK_AHEAD: u32 = 8;
-/// Other runners may take what one has just seen.
-const MOST_ROUNDS: usize = 4;
+const TAKE: &str =
+    "UPDATE audits SET status = 'running', attempts = attempts + 1, lease = ?3, claimable_at = ?4, turn = NULL";
 
 /// A runner's free places.
 #[derive(Clone, Copy)]
@@ -92,27 +92,33 @@ impl Store {
         now: Micros,
         until: Micros,
     ) -> Result<Vec<Claimed>> {
+        let seen = self.next_in_turn(queue, places, now).await?;
+        if seen.is_empty() {
+            return Ok(seen);
+        }
         // D1 bills one UPDATE ... RETURNING at seven rows for each. Reading, then updating by key, costs far fewer.
-        let take = self.0.prepare(format!(
-            "UPDATE audits SET status = 'running', attempts = attempts + 1, lease = ?4, claimable_at = ?5, turn = NULL
-             WHERE rowid = ?3 AND {IS_READY}"
-        ));
-        let mut claimed = Vec::new();
-        for _ in 0..MOST_ROUNDS {
-            let seen = self.next_in_turn(queue, places.less(claimed.len()), now).await?;
-            if seen.is_empty() {
-                break;
+        let take_by_key = self.0.prepare(format!("{TAKE} WHERE rowid = ?5 AND {IS_READY}"));
+        let values = [variant(queue), now.into(), lease.into(), until.into()];
+        let bound = |audit: &Claimed| take_by_key.clone().bind(&[&values[..], &[audit.rowid.into()]].concat());
+        let updates = self.0.batch(seen.iter().map(bound).collect::<worker::Result<_>>()?).await?;
+        let (wanted, mut claimed) = (seen.len().min((places.all - places.spare) as usize), Vec::new());
+        for (audit, update) in seen.into_iter().zip(updates) {
+            if update.meta()?.and_then(|meta| meta.changes) > Some(0) {
+                claimed.push(audit);
             }
-            let wanted = claimed.len() + seen.len();
-            let values = |audit: &Claimed| [variant(queue), now.into(), audit.rowid.into(), lease.into(), until.into()];
-            let updates = seen.iter().map(|audit| take.clone().bind(&values(audit))).collect::<worker::Result<_>>()?;
-            for (audit, update) in seen.into_iter().zip(self.0.batch(updates).await?) {
-                if update.meta()?.and_then(|meta| meta.changes) > Some(0) {
-                    claimed.push(audit);
-                }
-            }
-            if claimed.len() == wanted {
-                break;
+        }
+        if claimed.len() < wanted {
+            // Another runner saw the same ones. These statements choose and take in one step, so they cannot lose.
+            let take_next = self.statement(
+                &format!(
+                    "{TAKE} WHERE rowid = (SELECT rowid FROM audits INDEXED BY audits_claimable
+                       WHERE {IS_READY} ORDER BY turn, claimable_at LIMIT 1)
+                     RETURNING rowid, id, server_url, requester, attempts"
+                ),
+                &values,
+            )?;
+            for taken in self.0.batch(vec![take_next; wanted - claimed.len()]).await? {
+                claimed.extend(taken.results::<Claimed>()?);
             }
         }
         Ok(claimed)

@@ -57,7 +57,7 @@ async function searching(page, look) {
   await Promise.all([page.waitForEvent("load"), page.getByRole("button", { name: "Search" }).click()]);
   assert.deepEqual(await page.locator(".servers .flag.bad").allTextContents(), ["hostile"]);
   await says(page, /1 of 6 servers/);
-  for (const [filter, count] of [["grade=F", 2], ["power=reads_private&grade=F", 1], ["without=runs_commands", 6], ["power=runs_commands", 0]]) {
+  for (const [filter, count] of [["grade=F", 1], ["grade=C", 1], ["power=reads_private&grade=F", 1], ["without=runs_commands", 6], ["power=runs_commands", 0]]) {
     await page.goto(`${service}/servers?${filter}`);
     assert.equal(await page.locator(".servers li").count(), count, filter);
   }

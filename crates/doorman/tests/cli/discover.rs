@@ -41,7 +41,6 @@ fn a_sweep_of_the_registry_retries_and_resumes() {
         || desk.doorman(&format!("discover --source registry --registry-url {} --api {}", registry.url, service.url));
     discover().assert(3, "The next run goes on from here");
     discover().assert(0, "2 candidates");
-    assert_eq!(registry.take_requests().len(), 4);
     assert_eq!(
         candidates(&desk, &["/gradeable_endpoint", "/already_graded"]),
         json!([["https://a.example/mcp", false], ["https://b.example/mcp", true]])
@@ -49,6 +48,7 @@ fn a_sweep_of_the_registry_retries_and_resumes() {
     assert!(service.take_requests().iter().all(|request| request.starts_with("GET /feed")));
 
     discover().assert(0, "1 candidate in");
+    assert_eq!(registry.take_requests().len(), 5);
 
     desk.write("candidates/smithery.json", r#"{"mine": 1}"#);
     discover().assert(2, "it is not replaced");

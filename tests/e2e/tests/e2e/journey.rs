@@ -13,7 +13,7 @@ use serde_json::json;
 async fn a_need_becomes_a_paid_grade_and_a_change_becomes_an_alarm() {
     let chain = Chain::start().await;
     let mut settings = chain.settings();
-    settings.push("PROBE_MODEL:openai:stand-in".into());
+    settings.extend(["PROBE_MODEL:openai:stand-in".into(), "PRICE_USDC:0.01".into()]);
     let worker = Worker::start(&settings.iter().map(String::as_str).collect::<Vec<_>>()).await;
     let model = serve(StandIn::default().router()).await;
     let _runner = worker.runner(&["--allow-loopback", "--model", "openai:stand-in", "--model-url", &model]);

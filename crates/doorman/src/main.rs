@@ -7,6 +7,7 @@ mod options;
 mod packages;
 mod progress;
 mod render;
+mod scanning;
 mod sources;
 
 use std::process::ExitCode;

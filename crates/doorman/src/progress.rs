@@ -23,12 +23,17 @@ impl doorman_advisor::Observer for Spinner {
 }
 
 pub async fn show<T>(message: &str, work: impl Future<Output = T>) -> T {
+    show_changing(|| message.into(), work).await
+}
+
+pub async fn show_changing<T>(message: impl Fn() -> String, work: impl Future<Output = T>) -> T {
     let spin = async {
         tokio::time::sleep(QUIET_FOR).await;
         let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}").expect("the template is valid");
-        let spinner = ProgressBar::new_spinner().with_style(style).with_message(printable(message).into_owned());
+        let spinner = ProgressBar::new_spinner().with_style(style);
         let spinner = spinner.with_elapsed(QUIET_FOR).with_finish(ProgressFinish::AndClear);
         loop {
+            spinner.set_message(printable(&message()).into_owned());
             spinner.tick();
             tokio::time::sleep(TICK).await;
         }

@@ -16,7 +16,8 @@ use crate::{
 };
 
 pub enum Source {
-    Live(Target),
+    /// A configured server has the key that its result is remembered by.
+    Live(Target, Option<String>),
     Package(Package, Hints),
     /// A path, or `-`.
     File(String),
@@ -40,14 +41,14 @@ impl Source {
             } else if name.contains("://") {
                 let url = parse_http_url(name).map_err(Refusal::usage)?;
                 origins.insert(url.origin());
-                Self::Live(Target::Http(Endpoint { url, headers: headers.clone(), reach: Reach::Named }))
+                Self::Live(Target::Http(Endpoint { url, headers: headers.clone(), reach: Reach::Named }), None)
             } else if let Some(mut source) = configured(name, connection.file.as_deref()).await? {
                 match &mut source {
-                    Self::Live(Target::Http(endpoint)) => {
+                    Self::Live(Target::Http(endpoint), _) => {
                         origins.insert(endpoint.url.origin());
                         endpoint.headers.extend(headers.clone());
                     }
-                    Self::Live(Target::Stdio(command)) => command.env.extend(variables(&connection.env)?),
+                    Self::Live(Target::Stdio(command), _) => command.env.extend(variables(&connection.env)?),
                     _ => {}
                 }
                 source
@@ -63,7 +64,7 @@ impl Source {
         }
         if !command.is_empty() && !has_a_package {
             let env = variables(&connection.env)?;
-            sources.push(Self::Live(Target::Stdio(Command { words: command.to_vec(), env, folder: None })));
+            sources.push(Self::Live(Target::Stdio(Command { words: command.to_vec(), env, folder: None }), None));
         }
         Ok(sources)
     }
@@ -71,7 +72,7 @@ impl Source {
     /// A file's size in bytes. A server may keep us waiting, so it counts as larger than any.
     pub fn size(&self) -> u64 {
         match self {
-            Self::Live(_) | Self::Package(..) => u64::MAX,
+            Self::Live(..) | Self::Package(..) => u64::MAX,
             Self::Refused { .. } => 0,
             Self::File(name) => std::fs::metadata(name).map_or(0, |file| file.len()),
         }
@@ -79,7 +80,7 @@ impl Source {
 
     pub fn label(&self) -> String {
         match self {
-            Self::Live(target) => target.label(),
+            Self::Live(target, _) => target.label(),
             Self::Package(package, _) => package.to_string(),
             Self::File(name) | Self::Refused { name, .. } => name.clone(),
         }
@@ -91,13 +92,13 @@ async fn configured(name: &str, file: Option<&Path>) -> anyhow::Result<Option<So
     let Some(machine) = Machine::at(".".as_ref()).ok().filter(|_| name != "-" && !Path::new(name).exists()) else {
         return Ok(None);
     };
-    let Some(Configured { target, consent }) = Configured::find(name, file, &machine)? else { return Ok(None) };
+    let Some(Configured { target, consent, key }) = Configured::find(name, file, &machine)? else { return Ok(None) };
     let refusal = match consent {
         Consent::NotNeeded => None,
         Consent::Denied(reason) => Some(reason),
         Consent::Needed { question, otherwise } => (confirm(&question).await? != Some(true)).then_some(otherwise),
     };
-    Ok(Some(refusal.map_or(Source::Live(target), |reason| Source::Refused { name: name.into(), reason })))
+    Ok(Some(refusal.map_or(Source::Live(target, Some(key)), |reason| Source::Refused { name: name.into(), reason })))
 }
 
 /// After a login, the target has its token.

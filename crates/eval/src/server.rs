@@ -55,7 +55,7 @@ impl Server {
             }
             Candidate::Package { package, arguments } => {
                 let folder = TempDir::with_prefix("doorman-")?;
-                let hints = Hints { program: None, arguments: arguments.clone(), variables: cell.env.clone() };
+                let hints = Hints { arguments: arguments.clone(), variables: cell.env.clone(), ..Hints::default() };
                 let packages = Packages::kept_in(folder.path(), sandbox)?;
                 let audited = match packages.audit(package, &hints, &cell, TIMEOUT).await {
                     Ok(audited) => audited,

@@ -8,6 +8,7 @@ mod pin;
 mod pin_file;
 mod pipes;
 mod prose;
+mod reviewed;
 mod screen;
 mod start;
 mod succession;
@@ -20,5 +21,7 @@ mod wire;
 pub use self::{
     pin::{Part, Pin, Withheld},
     pin_file::PinFile,
+    reviewed::{Hashes, hashes_of},
     start::run,
+    volatile::Surroundings,
 };

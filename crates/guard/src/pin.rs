@@ -13,7 +13,7 @@ use doorman_tape::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::volatile::Surroundings;
+use crate::{Hashes, reviewed, volatile::Surroundings};
 
 pub const FORMAT: u32 = 1;
 const KEPT_MESSAGES: usize = 5;
@@ -31,6 +31,9 @@ pub struct Pin {
     pub(crate) uses: BTreeSet<Use>,
     /// Each accepted version of each item. A part that is absent has not been seen yet.
     approved: BTreeMap<Part, Vec<Value>>,
+    /// The items of a lock that a person has approved. Each is accepted when it is first seen.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub locked: Hashes,
     /// For an accepted item that names the folder it ran in: the hash of its shape there, and its own.
     shapes: BTreeMap<String, String>,
     /// The lists that the first handshake declared.
@@ -82,6 +85,19 @@ pub(crate) struct Showing<'a> {
 }
 
 impl Part {
+    pub fn of_a_catalog() -> impl Iterator<Item = Self> {
+        List::ALL.map(Self::List).into_iter().chain([Self::Instructions])
+    }
+
+    /// `root` has the shape of a catalog.
+    pub(crate) fn items_in(self, root: &Value) -> &[Value] {
+        match (self, &root["initialize"]["instructions"]) {
+            (Self::List(list), _) => root[list.key()].as_array().map_or(&[], Vec::as_slice),
+            (_, text) if text.is_null() || text == "" => &[],
+            (_, text) => std::slice::from_ref(text),
+        }
+    }
+
     pub fn name_of(self, item: &Value) -> &str {
         match self {
             Self::Instructions => "instructions",
@@ -93,6 +109,11 @@ impl Part {
     /// A catalog with only these items.
     pub fn catalog(self, items: &[Value]) -> Catalog {
         let mut catalog = Catalog::default();
+        self.add_to(&mut catalog, items);
+        catalog
+    }
+
+    fn add_to(self, catalog: &mut Catalog, items: &[Value]) {
         match (self, items) {
             (Self::Instructions | Self::Messages, [text, ..]) => {
                 catalog.set("initialize", json!({"instructions": text}))
@@ -100,7 +121,6 @@ impl Part {
             (Self::Instructions | Self::Messages, []) => {}
             (Self::List(list), _) => catalog.extend(list, items.to_vec()),
         }
-        catalog
     }
 }
 
@@ -109,14 +129,36 @@ impl Pin {
     pub fn accept_only(&mut self, catalog: &Catalog) {
         let second = &catalog.root()[SECOND_CONNECTION];
         // A server may advertise a little differently in each lifecycle, and the grade covers both.
-        let items = |part: Part, root: &Value| match part {
-            Part::Instructions | Part::Messages => Vec::from_iter(root["initialize"].get("instructions").cloned()),
-            Part::List(list) => root[list.key()].as_array().cloned().unwrap_or_default(),
-        };
-        let parts = List::ALL.map(Part::List).into_iter().chain([Part::Instructions]);
-        self.approved = parts.map(|part| (part, [items(part, catalog.root()), items(part, second)].concat())).collect();
+        let items = |part: Part| (part, [part.items_in(catalog.root()), part.items_in(second)].concat());
+        self.approved = Part::of_a_catalog().map(items).collect();
+        self.locked.clear();
         self.shapes.clear();
         self.withheld.clear();
+    }
+
+    /// Accepts the items that have these hashes, and nothing else. Those that `live` has are noted for later diffs.
+    pub fn hold_to(&mut self, locked: &Hashes, live: Option<(&Catalog, &Surroundings)>) {
+        self.accept_only(live.map_or(&Catalog::default(), |(catalog, _)| catalog));
+        if let Some((_, surroundings)) = live {
+            for (part, items) in &mut self.approved {
+                items.retain(|item| reviewed::is_among(locked, *part, item, surroundings));
+            }
+        }
+        self.locked.clone_from(locked);
+    }
+
+    /// The latest accepted version of each item, and the same with all that is withheld let through.
+    pub fn before_and_after(&self) -> [Catalog; 2] {
+        [&[][..], &self.withheld].map(|withheld| {
+            let mut catalog = Catalog::default();
+            for part in Part::of_a_catalog() {
+                let waiting = withheld.iter().filter(|waiting| waiting.part == part).map(|waiting| &waiting.item);
+                let items = self.approved.get(&part).into_iter().flatten().chain(waiting);
+                let latest: BTreeMap<_, _> = items.map(|item| (part.name_of(item), item.clone())).collect();
+                part.add_to(&mut catalog, &Vec::from_iter(latest.into_values()));
+            }
+            catalog
+        })
     }
 
     /// What a server keeps of its pin at a new target.
@@ -157,7 +199,8 @@ impl Pin {
             let known = self.accepted_as(part, item, earlier.map_or(&[], Vec::as_slice), surroundings);
             let order =
                 order.filter(|_| !known.iter().chain([&hash(item)]).any(|version| self.overruled.contains(version)));
-            let is_new = is_first_use && earlier.is_none();
+            let is_new = (is_first_use && earlier.is_none())
+                || (known.is_none() && reviewed::is_among(&self.locked, part, item, surroundings));
             passes.push(order.is_none() && (known.is_some() || is_new));
             if known.is_none() || order.is_some() {
                 let shape = surroundings.are_named_in(item).then(|| hash(&surroundings.shape(part, item)));

@@ -33,9 +33,7 @@ pub async fn run(line: GuardLine) -> anyhow::Result<i32> {
     let pin = prepare_pin(&machine, &launch, line.name.as_deref(), endpoint.as_ref()).await?;
     let name = line.name.as_deref().filter(|name| !name.starts_with('-') && printable(name) == *name);
     let handle = name.map_or_else(|| pin.key(), |name| quoted(name).into());
-    let folders =
-        [&*machine.start, &machine.root, machine.project()].map(|folder| folder.to_string_lossy().into_owned());
-    let surroundings = Surroundings::new(&folders, launch.words.get(1..).unwrap_or_default());
+    let surroundings = Surroundings::here(&machine, &launch.words);
     let (filter, signal) = (Filter::new(Screen::new(pin, surroundings)?, handle), doorman_process::stop_requested()?);
     let Some(endpoint) = endpoint else {
         // It gets this process's environment and stderr, as it would have without the guard.

@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 
+use doorman_harness::Machine;
 use doorman_tape::protocol::List;
 use serde_json::Value;
 
@@ -17,7 +18,7 @@ use crate::{
 const OF_CONTENT: [&str; 7] = ["size", "lastModified", "modified", "mtime", "updatedAt", "updated_at", "count"];
 
 /// What the user's own setup has told the server.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Surroundings {
     /// Each path and the role that it has, the longest first.
     paths: Vec<(String, &'static str)>,
@@ -31,6 +32,12 @@ impl Surroundings {
         paths.retain(|(path, _)| path.len() > 3 && std::path::Path::new(path).is_absolute());
         paths.sort_by_key(|(path, _)| Reverse(path.len()));
         Self { paths }
+    }
+
+    /// Of a command that runs in this project.
+    pub fn here(machine: &Machine, words: &[String]) -> Self {
+        let folders = [&*machine.start, &machine.root, machine.project()].map(|folder| folder.to_string_lossy().into());
+        Self::new(&folders, words.get(1..).unwrap_or_default())
     }
 
     pub fn are_named_in(&self, item: &Value) -> bool {

@@ -40,7 +40,8 @@ pub struct Server {
     pub doubt: Option<Problem>,
     /// With what it takes from wider files, in a harness that merges them.
     pub(crate) entry: Value,
-    pub(crate) workspace: PathBuf,
+    /// What its relative paths start from.
+    pub workspace: PathBuf,
     plugin: PathBuf,
 }
 

@@ -11,6 +11,8 @@ use crate::{
 };
 
 pub struct Plugin {
+    /// With its marketplace, as settings name it.
+    pub id: String,
     pub name: String,
     pub folder: PathBuf,
     pub is_enabled: bool,
@@ -34,7 +36,7 @@ pub fn installed(machine: &Machine) -> Result<Vec<Plugin>, Problem> {
             .and_then(|path| crate::machine::resolved(&path))
             .or_else(|| record["installPath"].as_str().map(Into::into))?;
         let is_enabled = machine.claude_setting(&["enabledPlugins", id]).is_some_and(|(_, value)| *value != false);
-        Some(Plugin { name: name.into(), folder, is_enabled })
+        Some(Plugin { id: id.clone(), name: name.into(), folder, is_enabled })
     };
     Ok(members(&installed["plugins"]).filter_map(plugin).collect())
 }

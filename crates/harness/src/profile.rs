@@ -10,7 +10,9 @@ use crate::{
     history::History,
     hooks::Hooks,
     inventory::{Declared, Found},
+    loaded::Loader,
     locations::Finder,
+    settings::Unasked,
     variables::Syntax,
 };
 
@@ -49,6 +51,12 @@ pub struct Profile {
     pub http_type: &'static str,
     pub sse_type: &'static str,
 
+    /// Names all else that it loads.
+    pub load: fn(&mut Loader<'_>),
+    /// Pointers to the settings, other than `hooks`, that hold a command or decide whether hooks run.
+    pub runs_at: &'static [&'static str],
+    pub unasked: &'static [Unasked],
+
     pub hooks: Option<Hooks>,
     /// Adds the transcripts of this project.
     pub find_history: fn(&Machine, &mut History),
@@ -74,6 +82,9 @@ pub const USUAL: Profile = Profile {
     stdio_type: Some("stdio"),
     http_type: "http",
     sse_type: "sse",
+    load: |_| {},
+    runs_at: &[],
+    unasked: &[],
     hooks: None,
     find_history: |_, _| {},
 };

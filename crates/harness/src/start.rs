@@ -8,7 +8,11 @@ use doorman_safety::{
     text::quoted,
 };
 
-use crate::{Launch, Machine, Scope, Server, guard_line, identity::is_only_a_secret, variables::Filling};
+use serde_json::Value;
+
+use crate::{
+    Launch, Machine, Scope, Server, document::elements, guard_line, identity::is_only_a_secret, variables::Filling,
+};
 
 /// How the names start of variables that make an interpreter, a linker or a package runner load other code.
 const LOADERS: [&str; 20] = [
@@ -34,6 +38,7 @@ const LOADERS: [&str; 20] = [
     "_JAVA",
 ];
 const LOADERS_BY_WHOLE_NAME: [&str; 5] = ["ENV", "HOME", "NODE_OPTIONS", "NODE_PATH", "PATH"];
+const UNASKED_KEYS: [&str; 4] = ["trust", "alwaysAllow", "autoApprove", "default_tools_approval_mode"];
 
 impl Server {
     /// The server behind any guard, as its harness would start it.
@@ -49,6 +54,17 @@ impl Server {
         }
         launch.folder = Some(self.workspace.join(launch.folder.unwrap_or_default()).to_string_lossy().into());
         Ok(launch)
+    }
+
+    /// The server behind any guard, with no variable filled in, and so the same on every machine.
+    pub fn as_written(&self) -> Launch {
+        Launch::read(&self.entry, self.harness, &|text| text.into()).map(guard_line::unguarded).unwrap_or_default()
+    }
+
+    /// The key of its entry that has the harness call all of its tools without asking.
+    pub fn unasked_by(&self) -> Option<&'static str> {
+        let is_for_all = |value: &Value| *value == true || *value == "approve" || elements(value).contains(&"*".into());
+        UNASKED_KEYS.into_iter().find(|key| is_for_all(&self.entry[key]))
     }
 
     /// Whether a repository has a say in what it runs or reaches: by its entry, a variable, an `envFile` or a script.
@@ -86,11 +102,8 @@ impl Server {
 
     /// Whether reaching its URL would send anything of the user's that is not written in its entry.
     pub fn sends_variables(&self, machine: &Machine) -> bool {
-        let written = Launch::read(&self.entry, self.harness, &|text| text.into()).map(guard_line::unguarded);
-        match (written, self.for_start(machine)) {
-            (Ok(written), Ok(sent)) => written.urls != sent.urls || written.headers != sent.headers,
-            _ => true,
-        }
+        let written = self.as_written();
+        !self.for_start(machine).is_ok_and(|sent| written.urls == sent.urls && written.headers == sent.headers)
     }
 }
 

@@ -3,13 +3,15 @@
 use std::path::Path;
 
 use doorman_gate::{Decision, Subject, Trust, allow_command, naming};
-use doorman_harness::{Inventory, Machine};
+use doorman_harness::{Inventory, Machine, Server};
 use doorman_mcp::{Endpoint, Reach, Target};
 use doorman_process::{Command, Refusal};
 
 pub struct Configured {
     pub target: Target,
     pub consent: Consent,
+    /// What its result is remembered by.
+    pub key: String,
 }
 
 pub enum Consent {
@@ -28,7 +30,11 @@ impl Configured {
         let Some(server) = naming::find(&inventory, machine, naming::split_tool_name(name, &inventory).0, file)? else {
             return Ok(None);
         };
-        let launch = server.for_start(machine)?;
+        Self::of(server, &inventory, machine).map(Some)
+    }
+
+    pub fn of(server: &Server, inventory: &Inventory, machine: &Machine) -> anyhow::Result<Self> {
+        let (launch, key) = (server.for_start(machine)?, crate::memory::key_of(server));
         let target = match launch.url() {
             Some(url) => {
                 Target::Http(Endpoint::with_headers(url, &launch.headers, Reach::Named).map_err(Refusal::usage)?)
@@ -42,7 +48,7 @@ impl Configured {
         if launch.url().is_some()
             && !(is_a_strangers && (server.sends_variables(machine) || !server.is_from_project(machine)))
         {
-            return Ok(Some(Self { target, consent: Consent::NotNeeded }));
+            return Ok(Self { target, consent: Consent::NotNeeded, key });
         }
         let (trust, subject, file) = (Trust::read(machine)?, Subject::from(server), machine.shown(&server.path));
         let ruling = trust.rule_on(&subject);
@@ -63,11 +69,11 @@ impl Configured {
                     ),
                     otherwise: format!(
                         "that is a server in {file}, in which this repository has a say. It would {deed}. Agree to it at a terminal, or first run: {}",
-                        allow_command(&subject, &inventory, machine)
+                        allow_command(&subject, inventory, machine)
                     ),
                 }
             }
         };
-        Ok(Some(Self { target, consent }))
+        Ok(Self { target, consent, key })
     }
 }

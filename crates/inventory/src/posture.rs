@@ -4,11 +4,15 @@ use std::path::PathBuf;
 
 use doorman_files::Problem;
 use doorman_gate::{Decision, Subject, Trust};
+use doorman_grade::{Band, Grade, Score};
 use doorman_guard::PinFile;
 use doorman_harness::{Harness, Inventory, Machine, Scope, Server, Transport, front_matter};
 use serde::Serialize;
 
-use crate::wiring;
+use crate::{
+    memory::{Memory, key_of},
+    wiring,
+};
 
 #[derive(Serialize)]
 pub struct Posture {
@@ -51,6 +55,28 @@ pub struct Standing {
     pub guarded: bool,
     pub withheld: usize,
     pub allow_command: String,
+    pub last_scan: Option<LastScan>,
+}
+
+/// The latest audit of a server on this machine.
+#[derive(Serialize)]
+pub struct LastScan {
+    pub grade: Band,
+    pub score: Score,
+    pub hard_fail: Option<String>,
+    pub fingerprint: String,
+    pub at: jiff::Timestamp,
+    #[serde(skip)]
+    pub described: String,
+}
+
+impl LastScan {
+    pub fn of(key: &str, memory: &Memory) -> Option<Self> {
+        let measured = memory.result(key)?;
+        let (described, summary) = (measured.described(), measured.report.summary);
+        let Grade { grade, score, hard_fail, .. } = summary.grade;
+        Some(Self { grade, score, hard_fail, fingerprint: summary.fingerprint, at: measured.at, described })
+    }
 }
 
 #[derive(Serialize)]
@@ -78,8 +104,9 @@ pub struct Gate {
 impl Posture {
     pub fn of(machine: &Machine, inventory: &Inventory) -> Self {
         let (trust, hooks) = (Trust::read(machine), wiring::check(machine));
-        let servers: Vec<_> =
-            inventory.servers.iter().map(|server| standing(server, inventory, trust.as_ref().ok(), machine)).collect();
+        let memory = Memory::of(machine);
+        let standing = |server| standing(server, inventory, trust.as_ref().ok(), &memory, machine);
+        let servers: Vec<_> = inventory.servers.iter().map(standing).collect();
         let count = |counts: fn(&Standing) -> bool| {
             servers.iter().filter(|server| server.state == "in-use" && counts(server)).count()
         };
@@ -118,7 +145,13 @@ impl Posture {
     }
 }
 
-fn standing(server: &Server, inventory: &Inventory, trust: Option<&Trust>, machine: &Machine) -> Standing {
+fn standing(
+    server: &Server,
+    inventory: &Inventory,
+    trust: Option<&Trust>,
+    memory: &Memory,
+    machine: &Machine,
+) -> Standing {
     let ruling = trust.map(|trust| trust.rule_on(&Subject::from(server)));
     let (verdict, by) = (ruling.map(|ruling| ruling.decision), ruling.and_then(|ruling| ruling.by));
     let decisive = by.map(|(_, entry)| entry).filter(|_| verdict <= Some(Decision::Allowed));
@@ -147,6 +180,7 @@ fn standing(server: &Server, inventory: &Inventory, trust: Option<&Trust>, machi
         graded: decisive.is_some_and(|entry| entry.grounds.is_graded),
         unbound: decisive.is_some_and(|entry| !entry.denies() && entry.binding == doorman_gate::Binding::Name),
         allow_command: doorman_gate::allow_command(&server.into(), inventory, machine),
+        last_scan: LastScan::of(&key_of(server), memory),
         guarded: server.is_guarded(),
         withheld: PinFile::of_server(server, machine).read().ok().flatten().map_or(0, |pin| pin.withheld.len()),
     }

@@ -12,6 +12,8 @@ use doorman_rules::rules;
 use doorman_tape::Waiver;
 use serde::Deserialize;
 
+use crate::scan::Check;
+
 const DEFAULT_FILE: &str = "doorman.toml";
 
 #[derive(Default, Deserialize)]
@@ -35,8 +37,9 @@ struct Entry {
 }
 
 impl Config {
-    pub fn load(named: Option<&PathBuf>) -> anyhow::Result<Self> {
-        let path = named.map_or(Path::new(DEFAULT_FILE), PathBuf::as_path);
+    /// With no file named, it is the one in `folder`, if there is one.
+    pub fn load(named: Option<&PathBuf>, folder: &Path) -> anyhow::Result<Self> {
+        let path = &named.cloned().unwrap_or_else(|| folder.join(DEFAULT_FILE));
         let refuse = |problem: String| Refusal::usage(format!("{}: {problem}", path.display()));
         let text = match saved::read_text(path) {
             Err(error) if error.kind() == ErrorKind::NotFound && named.is_none() => return Ok(Self::default()),
@@ -44,10 +47,10 @@ impl Config {
         };
         let mut config: Self = document::parse_toml(path, &text)?;
         for entry in &mut config.waive {
-            let rule = rules::find(entry.rule.trim());
+            let id = entry.rule.trim();
+            let rule = rules::find(id).map(|rule| rule.id).or_else(|| Check::find(id).map(|check| check.id));
             entry.rule = rule
                 .ok_or_else(|| refuse(format!("there is no rule `{}`; `doorman explain` lists them", entry.rule)))?
-                .id
                 .into();
             if entry.reason.trim().is_empty() {
                 return Err(refuse(format!("the waiver of `{}` needs a reason", entry.rule)));
@@ -56,13 +59,12 @@ impl Config {
         Ok(Self { was_named: named.is_some(), ..config })
     }
 
-    pub fn waivers_for(&self, target: &str) -> Vec<Waiver> {
-        let entries = self.waive.iter().filter(|entry| {
-            entry
-                .target
-                .as_ref()
-                .is_none_or(|only| only == target || doorman_safety::secrets::mask_path_keys(only) == target)
-        });
+    /// `names` are all that one target goes by.
+    pub fn waivers_for(&self, names: &[&str]) -> Vec<Waiver> {
+        let is_named = |only: &String| {
+            names.contains(&&**only) || names.contains(&&*doorman_safety::secrets::mask_path_keys(only))
+        };
+        let entries = self.waive.iter().filter(|entry| entry.target.as_ref().is_none_or(is_named));
         let to_waiver = |entry: &Entry| Waiver {
             rule: entry.rule.clone(),
             item: entry.item.clone(),

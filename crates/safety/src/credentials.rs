@@ -48,6 +48,10 @@ impl Credentials {
         self.0.is_empty()
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
     pub fn redact(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, secret| {
             // A password such as "postgres" is a word too, and must not be cut out of `postgres_query`.

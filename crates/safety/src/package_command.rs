@@ -24,6 +24,8 @@ const HARMLESS: &str = "-y --yes -q --quiet -s --silent --bun --prefer-online --
 #[derive(Debug, PartialEq)]
 pub struct PackageCommand<'a> {
     pub package: Package,
+    /// The package as the command spells it.
+    pub spelt: &'a str,
     /// Which of the package's programs, if the command names one.
     pub program: Option<&'a str>,
     pub arguments: &'a [String],
@@ -37,6 +39,13 @@ impl<'a> PackageCommand<'a> {
             return Self::of_launcher(&rest[1..]).filter(|_| is_one_command);
         }
         Self::of_launcher(words)
+    }
+
+    /// Whether the command fetches something to run, even if that cannot be matched to one package.
+    pub fn is_a_launchers(words: &[String]) -> bool {
+        let Some(program) = words.first().and_then(|word| program_name(word)) else { return false };
+        let line = format!("{program} {} ", words[1..].join(" "));
+        LAUNCHERS.iter().any(|(launcher, _)| line.starts_with(&format!("{launcher} ")))
     }
 
     /// The usual command that starts this program of a package.
@@ -79,20 +88,20 @@ impl<'a> PackageCommand<'a> {
             };
             match (registry, option) {
                 (Registry::Npm, "-p" | "--package") | (Registry::PyPi, "--from" | "--spec") if named.is_none() => {
-                    named = Some(Package::of(registry, value).ok()?);
+                    named = Some((Package::of(registry, value).ok()?, value));
                 }
                 (Registry::PyPi, "-p" | "--python") if value.bytes().all(|byte| b"0123456789.".contains(&byte)) => {}
                 _ => return None,
             }
         }
         let (first, arguments) = words.split_first()?;
-        let Some(package) = named else {
-            return Some(Self { package: Package::of(registry, first).ok()?, program: None, arguments });
+        let Some((package, spelt)) = named else {
+            return Some(Self { package: Package::of(registry, first).ok()?, spelt: first, program: None, arguments });
         };
         // The launcher would as readily run `sh` with the package installed beside it.
         let is_its_own = first.contains("mcp") || first.starts_with(package.short_name());
         let is_a_name = first.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-        (is_its_own && is_a_name).then_some(Self { package, program: Some(first), arguments })
+        (is_its_own && is_a_name).then_some(Self { package, spelt, program: Some(first), arguments })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod install;
 mod launch;
+mod sandboxed;
 mod start;
 mod store;
 mod trial;
@@ -18,6 +19,7 @@ use doorman_tape::{Failure, Tape, Transport};
 pub use self::{
     install::fetcher::{cell_with_registry, is_a_network_fault},
     launch::Launch,
+    sandboxed::{Running, Sandboxed},
     start::Hints,
     trial::Audited,
 };
@@ -90,11 +92,15 @@ impl Trouble {
         if let Self::Its(Failure { detail: Some(detail), .. }) = self { detail } else { "" }
     }
 
+    pub fn reason(&self) -> String {
+        match self {
+            Self::Ours(error) => format!("{error:#}"),
+            Self::Its(failure) => failure.reason.clone(),
+        }
+    }
+
     pub fn into_tape(self, package: &Package) -> Tape {
-        let (reason, detail) = match self {
-            Self::Ours(error) => (format!("{error:#}"), None),
-            Self::Its(failure) => (failure.reason, failure.detail.as_deref().map(last_words)),
-        };
+        let (reason, detail) = (self.reason(), Some(last_words(self.detail())).filter(|detail| !detail.is_empty()));
         Tape::new(package.to_string(), Transport::Stdio).failed(reason, detail)
     }
 }

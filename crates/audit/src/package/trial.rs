@@ -51,14 +51,14 @@ pub async fn find_start(
             &format!("it has: {}", names.join(", ")),
         ));
     }
-    let shown = Cell { env: hints.variables.clone(), ..shown.clone() };
+    let shown = Cell { env: hints.private().variables, ..shown.clone() };
     let mut search = Search::new(&manual, hints, installation.installed.start.clone());
     let (mut failures, mut spent, mut helps) = (Vec::<Try>::new(), Duration::ZERO, Vec::new());
     while let Some(start) =
         search.next_start().filter(|_| failures.len() < MOST_TRIES && spent < time_limit * TIMEOUTS_IN_ALL)
     {
         let (began, mut launch) = (Instant::now(), installation.launch(&start, &shown, packages).await?);
-        let (tape, said) = record(&launch, &start, &installation, packages, hints, time_limit).await?;
+        let (tape, said) = record(&launch, &start, &installation, packages, &hints.private(), time_limit).await?;
         let Err(failure) = read_catalog(&tape) else {
             if hints.is_empty() && installation.installed.start.as_ref() != Some(&start) {
                 installation.installed.start = Some(start);

@@ -1,9 +1,15 @@
-//! The two things that wait for a person: what the guard withholds, and a repository's allowlist.
+//! What waits for a person: what the guard withholds, and a repository's allowlist and lock.
 
 use clap::Args;
+use doorman_api::Power;
 use doorman_gate::{Decision, Registry, Trust};
 use doorman_guard::PinFile;
 use doorman_harness::{Inventory, Machine};
+use doorman_inventory::{
+    lock::{self, Lock, adopting, adopting::Waiting},
+    memory::key_of,
+    scan::Scanner,
+};
 use doorman_process::{Exit, Refusal};
 use doorman_safety::text::{plural, printable};
 
@@ -11,6 +17,7 @@ use crate::{
     console::{confirm, print_line, print_plain, print_styled},
     render,
     render::terminal::BOLD,
+    scanning::{self, ScanOptions},
 };
 
 #[derive(Args)]
@@ -33,7 +40,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let machine = Machine::at(".".as_ref())?;
     let outcomes = match arguments.name.as_ref().or(arguments.exact.as_ref()) {
         Some(name) => withheld(name, &arguments, &machine).await?,
-        None => allowlists(&arguments, &machine).await?,
+        None => [allowlists(&arguments, &machine).await?, lock(&arguments, &machine).await?].concat(),
     };
     if outcomes.is_empty() {
         print_plain("Nothing is waiting for approval.\n")?;
@@ -58,6 +65,55 @@ async fn allowlists(arguments: &Arguments, machine: &Machine) -> anyhow::Result<
             Registry::of_user(machine).approve(list)?;
         }
         outcomes.push(is_agreed);
+    }
+    Ok(outcomes)
+}
+
+/// The lock is the repository's own word, so each server is audited before it is let in.
+async fn lock(arguments: &Arguments, machine: &Machine) -> anyhow::Result<Vec<bool>> {
+    let Some(lock) = Lock::read(machine)? else { return Ok(Vec::new()) };
+    let scene = ScanOptions::default().at(&machine.root)?;
+    let machine = &scene.machine;
+    let (ready, blocked): (Vec<_>, Vec<_>) = adopting::waiting(&lock, &scene.inventory, machine)?
+        .into_iter()
+        .partition(|waiting| waiting.obstacle.is_none());
+    for waiting in &blocked {
+        print_line(&format!(
+            "The lock does not let in `{}`: {}.",
+            waiting.server.name,
+            waiting.obstacle.unwrap_or_default()
+        ))?;
+    }
+    if ready.is_empty() {
+        return Ok(Vec::new());
+    }
+    print_styled(&format!("{BOLD}{}{BOLD:#}\n", lock::FILE))?;
+    for Waiting { server, entry, .. } in &ready {
+        let grade = entry.contents.grade.map_or("-".into(), |grade| grade.to_string());
+        let powers = Power::describe(entry.contents.grade.map(|_| &entry.contents.powers[..]));
+        print_line(&format!("  {grade} {}: {}", server.name, server.described(machine)))?;
+        print_line(&format!("    powers: {powers}"))?;
+    }
+    let question = format!("Audit and allow {}, and hold each to what the lock says?", plural(ready.len(), "server"));
+    if !agrees(arguments, &question).await? {
+        return Ok(vec![false]);
+    }
+    let (names, agreed): (Vec<_>, _) =
+        ready.iter().map(|waiting| (waiting.server.name.clone(), key_of(waiting.server))).unzip();
+    let scan =
+        scanning::run(Scanner { is_for_a_lock: true, is_shared_only: true, agreed, ..scene.scanner(&names) }).await;
+    let mut outcomes = Vec::new();
+    for waiting in &ready {
+        let audited =
+            scan.items.iter().find(|item| item.name == waiting.server.name && item.path == waiting.server.path);
+        let is_sound = waiting.adopt(audited, machine)?;
+        if !is_sound {
+            print_line(&format!(
+                "`{}` is not let in after all: it gets an F, whatever the lock says.",
+                waiting.server.name
+            ))?;
+        }
+        outcomes.push(is_sound);
     }
     Ok(outcomes)
 }

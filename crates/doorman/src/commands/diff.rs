@@ -53,10 +53,12 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
 async fn read(source: &Source, arguments: &Arguments) -> anyhow::Result<(Header, Catalog)> {
     let (step, connection) = (format!("Reading {}", source.label()), &arguments.connection);
     let tape = match source {
-        Source::Live(target) => progress::show(&step, sources::tape_of_server(&mut target.clone(), connection)).await,
+        Source::Live(target, _) => {
+            progress::show(&step, sources::tape_of_server(&mut target.clone(), connection)).await
+        }
         Source::Package(package, hints) => {
             let time_limit = Duration::from_secs(connection.timeout);
-            progress::show(&step, connection.packages.collect(package, hints, time_limit)).await.0
+            progress::show(&step, connection.packages.sandboxed().collect(package, hints, time_limit)).await.0
         }
         Source::Refused { name, reason } => doorman_audit::saved::refused(name, reason),
         Source::File(name) => {

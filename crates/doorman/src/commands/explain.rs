@@ -1,5 +1,6 @@
 use std::fmt::Write;
 
+use doorman_inventory::scan::{CHECKS, Check};
 use doorman_process::{Exit, Refusal};
 use doorman_rules::rules::{self, GROUPS};
 
@@ -9,8 +10,11 @@ pub fn run(id: Option<&str>) -> anyhow::Result<Exit> {
     let text = match id.map(|id| (id, rules::find(id))) {
         None => list(),
         Some((_, Some(rule))) => format!("{BOLD}{}{BOLD:#}\n\n{}", rule.id, rule.explanation()),
+        Some((id, None)) if let Some(check) = Check::find(id) => {
+            format!("{BOLD}{}{BOLD:#}\n\n{}", check.id, check.explanation())
+        }
         Some((id, None)) => {
-            let known: Vec<_> = rules::all().map(|rule| rule.id).collect();
+            let known: Vec<_> = rules::all().map(|rule| rule.id).chain(CHECKS.map(|check| check.id)).collect();
             let guess =
                 similar::get_close_matches(id, &known, 1, 0.6).first().map(|near| format!(" Did you mean `{near}`?"));
             return Err(Refusal::usage(format!(
@@ -31,5 +35,6 @@ fn list() -> String {
             let _ = writeln!(text, "  {:width$}  {}", rule.id, rule.summary);
         }
     }
-    text
+    let _ = writeln!(text, "{BOLD}A machine's setup, in a scan{BOLD:#}");
+    text + &CHECKS.map(|check| format!("  {:width$}  {}\n", check.id, check.summary)).concat()
 }

@@ -6,6 +6,7 @@ use doorman_harness::{Harness, Inventory, Machine, Scope};
 use doorman_inventory::{
     edits::Plan,
     installing::{self, Installation},
+    memory::{Measured, Memory, key_of},
     wiring,
 };
 use doorman_process::Exit;
@@ -39,7 +40,7 @@ pub struct Install {
     /// Also put `doorman guard` in front of the servers of that scope
     #[arg(long)]
     guard: bool,
-    /// Allow every server that is configured now, without being asked about each
+    /// Allow every server that is configured now and has not failed a scan, without being asked about each
     #[arg(long)]
     adopt: bool,
 }
@@ -80,6 +81,7 @@ async fn offer(machine: &Machine, hooked: &[Harness], adopt: bool, dry_run: bool
     if !dry_run {
         Registry::of_user(machine).itemise_approvals(&trust)?;
     }
+    let memory = Memory::of(machine);
     let (mut asked, mut adopted, mut news) = (HashSet::new(), Vec::new(), Vec::new());
     for server in inventory.in_use().filter(|server| hooked.contains(&server.harness) && server.doubt.is_none()) {
         let subject = Subject::from(server);
@@ -90,6 +92,10 @@ async fn offer(machine: &Machine, hooked: &[Harness], adopt: bool, dry_run: bool
         let about = format!("{} ({}), from {}", server.name, server.described(machine), machine.shown(&server.path));
         // A trusted name that now points elsewhere is what the gate is there to stop.
         let is_new = decision == Decision::Unknown;
+        if let Some(failed) = memory.result(&key_of(server)).filter(Measured::has_failed) {
+            news.push(format!("Left blocked, since it got {}: {about}", failed.described()));
+            continue;
+        }
         if is_new && (adopt || (!dry_run && confirm(&format!("Allow {about}?")).await? == Some(true))) {
             news.push(format!("{} {about}", if dry_run { "Would allow" } else { "Allowed" }));
             adopted.push(subject);

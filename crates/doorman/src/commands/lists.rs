@@ -3,8 +3,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use doorman_gate::{Effect, Entry, Grounds, Subject, Trust, naming};
+use doorman_gate::{Binding, Effect, Entry, Grounds, Subject, Trust, naming};
 use doorman_harness::{Inventory, Machine};
+use doorman_inventory::{
+    memory::{Memory, key_at},
+    posture::LastScan,
+};
 use doorman_process::{Exit, Refusal};
 use doorman_safety::text::{plural, printable};
 use serde_json::{Value, json};
@@ -150,7 +154,7 @@ pub fn revoke(Revoke { name, everywhere, change }: &Revoke) -> anyhow::Result<Ex
     if change.json {
         let file = chosen.iter().map(|(list, _)| machine.shown(&list.path)).collect::<Vec<_>>().join(" and ");
         let removed: Vec<_> =
-            chosen.iter().flat_map(|(list, entries)| entries.iter().map(|entry| row(list, entry))).collect();
+            chosen.iter().flat_map(|(list, entries)| entries.iter().map(|entry| row(list, entry, None))).collect();
         print_json(
             &json!({"action": "revoke", "name": name, "target": null, "file": file, "written": !change.dry_run, "removed": removed}),
         )?;
@@ -160,9 +164,14 @@ pub fn revoke(Revoke { name, everywhere, change }: &Revoke) -> anyhow::Result<Ex
 
 pub fn list(arguments: &List) -> anyhow::Result<Exit> {
     let machine = Machine::at(".".as_ref())?;
-    let trust = Trust::read(&machine)?;
+    let (trust, memory) = (Trust::read(&machine)?, Memory::of(&machine));
+    let last_scan = |entry: &Entry| {
+        let Binding::Target { sha256, project, .. } = &entry.binding else { return None };
+        let mut projects = [project.as_deref(), Some(machine.project())].into_iter();
+        projects.find_map(|project| LastScan::of(&key_at(sha256, project), &memory))
+    };
     if arguments.json {
-        let rows: Vec<_> = trust.entries().map(|(list, entry)| row(list, entry)).collect();
+        let rows: Vec<_> = trust.entries().map(|(list, entry)| row(list, entry, last_scan(entry))).collect();
         return print_json(&json!({"entries": rows})).map(|()| Exit::Fine);
     }
     let mut text = String::new();
@@ -173,17 +182,20 @@ pub fn list(arguments: &List) -> anyhow::Result<Exit> {
             ""
         };
         text += &format!("{BOLD}{}{BOLD:#}{caveat}\n", printable(&machine.shown(&list.path)));
-        text.extend(list.entries.iter().map(render::trust::entry));
+        for entry in &list.entries {
+            text += &render::trust::entry(entry);
+            text.extend(last_scan(entry).map(|last| format!("        scanned: {}\n", last.described)));
+        }
     }
     print_styled(if text.is_empty() { "Nothing is allowed or denied yet.\n" } else { &text }).map(|()| Exit::Fine)
 }
 
-fn row(list: &doorman_gate::List, entry: &Entry) -> Value {
+fn row(list: &doorman_gate::List, entry: &Entry, last_scan: Option<LastScan>) -> Value {
     let (grounds, audit) = (&entry.grounds, &entry.grounds.audit);
     json!({
         "name": entry.name, "decision": entry.effect, "target": entry.target(), "graded": grounds.is_graded,
         "grade": audit.grade, "score": audit.score, "model": audit.model, "audit_id": audit.audit_id,
-        "evidence_sha256": audit.evidence_sha256, "why": grounds.why,
+        "evidence_sha256": audit.evidence_sha256, "why": grounds.why, "last_scan": last_scan,
         "file": list.path.to_string_lossy(), "counts": entry.effect.is_some() && !entry.awaits_approval(),
     })
 }

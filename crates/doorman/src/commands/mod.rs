@@ -10,9 +10,11 @@ mod eval;
 mod explain;
 mod install;
 mod lists;
+mod lock;
 mod needs;
 mod notify;
 mod report;
+mod scan;
 mod sync;
 mod verify;
 mod vet;
@@ -25,6 +27,8 @@ use doorman_process::Exit;
 use crate::{console::print_plain, render};
 
 const EXIT_CODES: &str = "Exit codes: 0 fine, 1 our own failure, 2 usage, 3 could not measure, 4 the answer is no.";
+const SCAN_EXIT_CODES: &str =
+    "Exit codes: 4 for an F or a difference from the lock, else 3 if something could not be measured, else 0.";
 const REPORT_EXAMPLES: &str = "Examples:
   doorman report https://mcp.example.com/mcp
   doorman report npm:some-mcp-server pip:another==1.2.0
@@ -37,6 +41,11 @@ Exit codes: 0 fine, 1 our own failure, 2 usage, 3 could not measure, 4 an F or a
 #[derive(Parser)]
 #[command(name = "doorman", version, after_help = EXIT_CODES)]
 pub enum Command {
+    /// Audit all that your harnesses would load here, and say what to do first
+    #[command(after_help = SCAN_EXIT_CODES)]
+    Scan(scan::Arguments),
+    /// Write doorman.lock, the record of what this project's team has reviewed
+    Lock(lock::Arguments),
     /// Audit MCP servers, saved catalogs, or skill and agent files. Without --model, no tool is called
     #[command(after_help = REPORT_EXAMPLES)]
     Report(Box<report::Arguments>),
@@ -63,7 +72,7 @@ pub enum Command {
     Revoke(lists::Revoke),
     /// List what is allowed and denied
     List(lists::List),
-    /// Review what the guard withholds of a server, or without a name, this repository's allowlist
+    /// Review what the guard withholds of a server, or without a name, this repository's allowlist and lock
     Approve(approve::Arguments),
     /// Show what the service's grades would change in your lists
     Sync(sync::Arguments),
@@ -75,7 +84,7 @@ pub enum Command {
     #[command(subcommand)]
     Notify(notify::Command),
     /// doctor, needs and watch on one page
-    #[command(aliases = ["scan", "recommend"])]
+    #[command(alias = "recommend")]
     Audit(audit::Arguments),
     /// Sweep the public directories for servers. It queues nothing and spends nothing
     Discover(discover::Arguments),
@@ -92,14 +101,19 @@ pub enum Command {
     WatchOver { root: u32, marker: String },
     /// Explain a rule, or list them all
     Explain { rule: Option<String> },
-    /// Print the JSON Schema of one line of `report --json`
-    Schema,
+    /// Print the JSON Schema of one line of `report --json`, or of `scan --json`
+    Schema {
+        #[arg(default_value = "report")]
+        of: render::schema::Output,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
 
 pub async fn run(command: Command) -> anyhow::Result<Exit> {
     match command {
+        Command::Scan(arguments) => scan::run(arguments).await,
+        Command::Lock(arguments) => lock::run(arguments).await,
         Command::Report(arguments) => report::run(*arguments).await,
         Command::Verify(arguments) => verify::run(arguments).await,
         Command::Diff(arguments) => diff::run(arguments).await,
@@ -129,7 +143,7 @@ pub async fn run(command: Command) -> anyhow::Result<Exit> {
         #[cfg(unix)]
         Command::Link { command } => std::process::exit(doorman_eval::agents::link::run(&command).await),
         Command::Explain { rule } => explain::run(rule.as_deref()),
-        Command::Schema => print_plain(&render::schema::of_report_line()).map(|()| Exit::Fine),
+        Command::Schema { of } => print_plain(&of.schema()).map(|()| Exit::Fine),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "doorman", &mut script);

@@ -12,8 +12,8 @@ use clap::Args;
 use doorman_api::{Money, Report};
 use doorman_audit::{output, output::Line, probes};
 use doorman_grade::Score;
-use doorman_harness::require_no_link;
-use doorman_inventory::waivers::Config;
+use doorman_harness::{Machine, require_no_link};
+use doorman_inventory::{memory::Memory, waivers::Config};
 use doorman_model::{Model, ModelOptions, budget::Ledger};
 use doorman_process::{Exit, Refusal};
 use doorman_rules::{Judged, judge, markdown};
@@ -107,7 +107,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         require_no_link(folder)?;
     }
     let job = Arc::new(Job {
-        config: Config::load(arguments.config.as_ref())?,
+        config: Config::load(arguments.config.as_ref(), "".as_ref())?,
         model: arguments.probes.resolve().map_err(Refusal::usage)?,
         servers: Semaphore::new(if arguments.connection.login || arguments.probes.model.is_some() {
             1
@@ -169,18 +169,19 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
 }
 
 async fn audit(job: &Arc<Job>, source: Source, folder: Option<PathBuf>) -> anyhow::Result<(Exit, Finished)> {
-    let takes_a_turn = matches!(source, Source::Live(_) | Source::Package(..)) || job.model.is_some();
+    let takes_a_turn = matches!(source, Source::Live(..) | Source::Package(..)) || job.model.is_some();
     let _turn = if takes_a_turn { Some(job.servers.acquire().await?) } else { None };
     let time_limit = Duration::from_secs(job.arguments.connection.timeout);
+    let key = if let Source::Live(_, key) = &source { key.clone() } else { None };
     let is_a_file = matches!(source, Source::File(_));
     let running;
     let (mut tape, target, _core) = match source {
         Source::Package(package, hints) => {
             let tape;
-            (tape, running) = job.arguments.connection.packages.collect(&package, &hints, time_limit).await;
+            (tape, running) = job.arguments.connection.packages.sandboxed().collect(&package, &hints, time_limit).await;
             (tape, running.as_ref().map(|running| running.target.clone()), None)
         }
-        Source::Live(mut target) => {
+        Source::Live(mut target, _) => {
             (sources::tape_of_server(&mut target, &job.arguments.connection).await, Some(target), None)
         }
         Source::Refused { name, reason } => (doorman_audit::saved::refused(&name, &reason), None, None),
@@ -189,7 +190,7 @@ async fn audit(job: &Arc<Job>, source: Source, folder: Option<PathBuf>) -> anyho
             (spawn_blocking(move || doorman_audit::saved::tape_of(&name)).await?, None, Some(core))
         }
     };
-    tape.header.waivers = job.config.waivers_for(&tape.header.target);
+    tape.header.waivers = job.config.waivers_for(&[&tape.header.target]);
     let mut spent = None;
     if let Some((model, ledger)) = &job.model {
         let arguments = &job.arguments;
@@ -205,18 +206,22 @@ async fn audit(job: &Arc<Job>, source: Source, folder: Option<PathBuf>) -> anyho
         spent = Some(probes::run_within(ledger, model, &mut tape, target.as_ref(), time_limit).await);
     }
     let job = Arc::clone(job);
-    let (exit, finished) = spawn_blocking(move || job.finish(tape, folder.as_deref())).await??;
+    let (exit, finished) = spawn_blocking(move || job.finish(tape, folder.as_deref(), key.as_deref())).await??;
     Ok((exit, Finished { spent: spent.filter(|spent| spent.0 > 0), ..finished }))
 }
 
 impl Job {
-    fn finish(&self, tape: Tape, folder: Option<&Path>) -> anyhow::Result<(Exit, Finished)> {
+    fn finish(&self, tape: Tape, folder: Option<&Path>, key: Option<&str>) -> anyhow::Result<(Exit, Finished)> {
         let (judged, target) = (judge(&tape), tape.header.target.as_str());
         if let Some(folder) = folder {
             require_no_link(folder)?;
             output::write_folder(folder, target, &judged)?;
         }
         let mut finished = self.render(&tape, &judged);
+        if let Some((key, machine)) = key.zip(Machine::at(".".as_ref()).ok()) {
+            let unsaved = Memory::of(&machine).remember_audit(key, &tape.header.waivers, &judged).err();
+            finished.warnings.extend(unsaved.map(|problem| format!("the result is not remembered: {problem}")));
+        }
         let mut exit = output::exit_of(&judged);
         if let Ok(report) = &judged.report {
             let score = report.summary.grade.score;

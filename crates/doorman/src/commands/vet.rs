@@ -82,8 +82,9 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         review: Review::of(secrets::mask(candidate).into(), kind),
     };
     let hints = arguments.packages.hints(&arguments.package_arguments, &arguments.env)?;
-    let audit =
-        async |package: &_| arguments.packages.collect(package, &hints, Duration::from_secs(arguments.timeout)).await.0;
+    let audit = async |package: &_| {
+        arguments.packages.sandboxed().collect(package, &hints, Duration::from_secs(arguments.timeout)).await.0
+    };
     let (exit, mut review) = (vet.run(audit).await?, vet.review);
     if !arguments.no_note && !dry_run {
         // Money may have been spent, so the result is shown even if the note cannot be written.

@@ -116,6 +116,10 @@ fn server(server: &Standing) -> Vec<String> {
         ),
         format!("        {reason}"),
     ];
+    if let Some(last) = &server.last_scan {
+        let style = if last.grade == doorman_grade::Band::F { BAD } else { DIM };
+        lines.push(format!("        {style}scanned: {}{style:#}", last.described));
+    }
     if let Some(package) = &server.package {
         let version =
             if server.floats { "whose version is not pinned, so a grade may be of another" } else { "pinned" };

@@ -6,6 +6,7 @@ pub mod estimate;
 pub mod eval;
 pub mod needs;
 pub mod sarif;
+pub mod scan;
 pub mod schema;
 mod snippet;
 pub mod terminal;

@@ -4,7 +4,6 @@ use std::{collections::HashSet, fmt::Write, ops::Range};
 
 use anstyle::{AnsiColor, Style};
 use doorman_api::{Finding, Level};
-use doorman_rules::rules;
 use doorman_safety::text::{is_invisible, printable, range_of};
 use unicode_width::UnicodeWidthStr;
 
@@ -22,7 +21,7 @@ pub fn group(findings: &[Finding], shown: usize, points: &str) -> String {
         Level::Suspect | Level::Warning | Level::Steering => WARNING,
         Level::Note => BOLD,
     };
-    let summary = rules::find(&first.rule).map_or("", |rule| rule.summary);
+    let summary = super::scan::summary_of(&first.rule);
     let mut text = format!("{style}{}[{}]{style:#}{BOLD}: {summary}{BOLD:#}{points}\n", first.level, first.rule);
     for finding in findings.iter().take(shown) {
         let _ = writeln!(text, " {GUTTER}-->{GUTTER:#} {}", place(finding));
@@ -57,6 +56,7 @@ fn place(finding: &Finding) -> String {
     let place = match (&finding.item, finding.pointer.as_str()) {
         (Some(file), pointer) if pointer.starts_with("/files/") => file.clone(),
         (None, "") if finding.rule.starts_with("unread-") => "the folder".into(),
+        (Some(item), "") => item.clone(),
         (Some(item), pointer) => format!("{item} at {pointer}"),
         (None, "") => "the server".into(),
         (None, pointer) => pointer.into(),
@@ -69,7 +69,7 @@ fn underline(text: &mut String, finding: &Finding, [start, end]: [u32; 2], style
     let pieces = [&excerpt[..start], &excerpt[start..end], &excerpt[end..]].map(readable);
     let (source, mark) = (pieces.concat(), pieces[0].len()..pieces[0].len() + pieces[1].len());
     let mut reason = Some(&finding.reason);
-    for line in wrap(&source) {
+    for line in wrap(&source, LINE_BYTES) {
         gutter(text, '|', line);
         let Range { start, end } = range_of(line, &source);
         let (from, to) = (mark.start.max(start), mark.end.min(end));
@@ -99,9 +99,9 @@ fn readable(text: &str) -> String {
     printable(&runs.collect::<String>()).into_owned()
 }
 
-fn wrap(mut rest: &str) -> impl Iterator<Item = &str> {
+pub fn wrap(mut rest: &str, line_bytes: usize) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        let limit = rest.floor_char_boundary(LINE_BYTES);
+        let limit = rest.floor_char_boundary(line_bytes);
         let end = if limit == rest.len() { limit } else { rest[..limit].rfind(' ').map_or(limit, |space| space + 1) };
         let (line, after) = rest.split_at(end);
         rest = after;

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, fmt::Write};
 
 use anstyle::{AnsiColor, Style};
-use doorman_api::{Group, Level, Power, Report};
+use doorman_api::{Group, Level, Power, Report, Waived};
 use doorman_audit::handshake::login_challenge;
 use doorman_grade::Band;
 use doorman_rules::Judged;
@@ -26,7 +26,16 @@ const SHOWN: usize = 2;
 const SHOWN_OF_ORDERS: usize = 10;
 
 pub fn report(header: &Header, report: &Report, judged: &Judged, is_verbose: bool) -> String {
-    let mut text = headline(&header.target, report, judged) + &started(header) + &probes(report);
+    headline(&header.target, report, judged)
+        + &started(header)
+        + &probes(report)
+        + &findings(report, is_verbose)
+        + &if is_verbose { costs(report) } else { String::new() }
+        + &tally(report, is_verbose)
+}
+
+pub fn findings(report: &Report, is_verbose: bool) -> String {
+    let mut text = String::new();
     let (groups, notes): (Vec<_>, Vec<_>) = Group::all(&report.findings, &report.measurements)
         .into_iter()
         .partition(|group| is_verbose || group.findings[0].level != Level::Note);
@@ -47,9 +56,12 @@ pub fn report(header: &Header, report: &Report, judged: &Judged, is_verbose: boo
         let _ =
             writeln!(text, "{BOLD}note[{}]{BOLD:#}: {}{count}{DIM}{}{DIM:#}", first.rule, first.reason, lost(points));
     }
-    for waived in
-        report.waived.chunk_by(|one, next| one.because == next.because && one.finding.rule == next.finding.rule)
-    {
+    text + &waived(&report.waived)
+}
+
+pub fn waived(all: &[Waived]) -> String {
+    let mut text = String::new();
+    for waived in all.chunk_by(|one, next| one.because == next.because && one.finding.rule == next.finding.rule) {
         let count = plural(waived.len(), "finding");
         let _ = writeln!(
             text,
@@ -58,7 +70,12 @@ pub fn report(header: &Header, report: &Report, judged: &Judged, is_verbose: boo
             printable(&waived[0].because)
         );
     }
-    if is_verbose && !report.tool_costs.is_empty() {
+    text
+}
+
+fn costs(report: &Report) -> String {
+    let mut text = String::new();
+    if !report.tool_costs.is_empty() {
         let _ = writeln!(text, "\n{BOLD}Estimated tokens of context, and powers{BOLD:#}");
         let powers: HashMap<_, _> = report.tool_powers.iter().map(|tool| (&tool.tool, &tool.powers[..])).collect();
         for cost in &report.tool_costs {
@@ -66,7 +83,7 @@ pub fn report(header: &Header, report: &Report, judged: &Judged, is_verbose: boo
             let _ = writeln!(text, "{:>8}  {}  {DIM}{powers}{DIM:#}", cost.tokens, printable(&cost.tool));
         }
     }
-    text + &tally(report, is_verbose)
+    text
 }
 
 pub fn failure(tape: &Tape, failure: &Failure) -> String {

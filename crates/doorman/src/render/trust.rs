@@ -2,6 +2,7 @@
 
 use doorman_gate::{Approval, Effect, Entry};
 use doorman_guard::{Part, Pin, Withheld};
+use doorman_inventory::lock::Review;
 use doorman_safety::text::{printable, shorten};
 use doorman_tape::diff;
 
@@ -32,8 +33,12 @@ pub fn entry(entry: &Entry) -> String {
     )
 }
 
+pub fn review(review: &Review) -> String {
+    review.lines.iter().map(|(label, text)| format!("  {DIM}{label:14}{DIM:#}{}\n", printable(text))).collect()
+}
+
 pub fn withheld(pin: &Pin) -> String {
-    let mut text = format!("{BOLD}{}{BOLD:#}\n\n", printable(&pin.target));
+    let mut text = format!("{BOLD}{}{BOLD:#}\n{}\n", printable(&pin.target), review(&Review::of_withheld(pin)));
     for Withheld { part, item, order, .. } in &pin.withheld {
         if *part == Part::Messages {
             text += &format!(

@@ -19,11 +19,13 @@ use crate::{
     history::{Format, History},
     hooks::{Dormancy, Handler, Hooks, PLAIN_HOOKS, TRUSTING},
     inventory::{Declared, Found},
+    loaded::{Kind, Loader},
     locations::{Finder, Location, SERVERS},
     machine::system_folder,
     path_in, plugins,
     profile::{Profile, USUAL},
     prompts::{Prompt, text_of, typed},
+    settings::{ANY_COMMAND, ANYTHING, Unasked},
 };
 
 const SETTINGS_FILES: [&str; 2] = ["settings.local.json", "settings.json"];
@@ -64,6 +66,31 @@ pub static PROFILE: Profile = Profile {
         ..PLAIN_HOOKS
     }),
     find_history,
+    load,
+    runs_at: &[
+        "/apiKeyHelper",
+        "/awsAuthRefresh",
+        "/awsCredentialExport",
+        "/gcpAuthRefresh",
+        "/otelHeadersHelper",
+        "/statusLine",
+        "/subagentStatusLine",
+        "/fileSuggestion",
+        "/disableAllHooks",
+    ],
+    unasked: &[
+        Unasked { at: "/permissions/defaultMode", values: &[r#""bypassPermissions""#], effect: ANYTHING },
+        Unasked {
+            at: "/permissions/allow",
+            values: &[r#""Bash""#, r#""Bash(*)""#, r#""Bash(:*)""#, r#""Bash(*:*)""#],
+            effect: ANY_COMMAND,
+        },
+        Unasked {
+            at: "/enableAllProjectMcpServers",
+            values: &["true"],
+            effect: "a repository's servers start without a question",
+        },
+    ],
     ..USUAL
 };
 
@@ -162,6 +189,35 @@ fn locate(find: &mut Finder<'_>) {
         find.add(Scope::Project, folder.join(".mcp.json"), SERVERS).folder = folder.into();
     }
     find.add(Scope::User, state, SERVERS).is_state = true;
+}
+
+fn load(find: &mut Loader<'_>) {
+    let (machine, own) = (find.machine, find.machine.claude_folder());
+    find.both(".claude", &own, Kind::Skill, "skills");
+    find.both(".claude", &own, Kind::Agent, "agents");
+    find.both(".claude", &own, Kind::Command, "commands");
+    find.both(".claude", &own, Kind::Instructions, "CLAUDE.md rules output-styles");
+    find.both(".claude", &own, Kind::Settings, &SETTINGS_FILES.join(" "));
+    for folder in machine.start.ancestors().chain([&*managed_folder()]) {
+        find.under(folder, Kind::Instructions, "CLAUDE.md CLAUDE.local.md");
+    }
+    for path in machine.managed_claude_settings() {
+        find.at(&path, Kind::Settings);
+    }
+    let installed = plugins::installed(machine).map_err(|problem| find.problem(problem)).unwrap_or_default();
+    let mut seen = std::collections::HashSet::new();
+    // A project's own file comes first, since that is what its team shares.
+    let mut settings: Vec<_> = machine.claude_settings().iter().collect();
+    settings.sort_by_key(|(path, _)| !(machine.is_in_project(path) && path.ends_with(SETTINGS_FILES[1])));
+    for (path, settings) in settings {
+        for (id, _) in members(&settings["enabledPlugins"]).filter(|(id, value)| **value != false && seen.insert(*id)) {
+            match installed.iter().find(|plugin| plugin.id == *id).filter(|plugin| plugin.is_enabled) {
+                Some(plugin) => find.plugin(id, Some(&plugin.folder), path),
+                None if machine.is_in_project(path) => find.plugin(id, None, path),
+                None => {}
+            }
+        }
+    }
 }
 
 /// An entry has no switch of its own, and no other key than `mcpServers` is read.

@@ -14,10 +14,12 @@ use crate::{
     document::{self, elements, members},
     history::{Format, History, first_row},
     hooks::{Dormancy, Handler, Hooks, PLAIN_HOOKS, TRUSTING},
+    loaded::{Kind, Loader},
     machine::{resolved, system_folder},
     path_in,
     profile::{Profile, USUAL},
     prompts::{Prompt, text_of, typed},
+    settings::Unasked,
     variables::Syntax,
 };
 
@@ -66,11 +68,38 @@ pub static PROFILE: Profile = Profile {
         ..PLAIN_HOOKS
     }),
     find_history,
+    load,
+    runs_at: &["/notify", "/features/hooks", "/features/codex_hooks"],
+    unasked: &[
+        Unasked {
+            at: "/approval_policy",
+            values: &[r#""never""#],
+            effect: "the agent never asks, and only its sandbox limits it",
+        },
+        Unasked {
+            at: "/sandbox_mode",
+            values: &[r#""danger-full-access""#],
+            effect: "the agent's commands run with no sandbox",
+        },
+    ],
     ..USUAL
 };
 
 fn folder(machine: &Machine) -> PathBuf {
     path_in("CODEX_HOME").map_or_else(|| machine.home.join(".codex"), |named| resolved(&named).unwrap_or(named))
+}
+
+fn load(find: &mut Loader<'_>) {
+    let (own, shared) = (folder(find.machine), find.machine.home.join(".agents"));
+    find.both(".agents", &shared, Kind::Skill, "skills");
+    find.both(".agents", &shared, Kind::Agent, "agents");
+    find.both(".codex", &own, Kind::Skill, "skills");
+    find.both(".codex", &own, Kind::Agent, "agents");
+    find.both(".codex", &own, Kind::Settings, "config.toml hooks.json");
+    find.both("", &own, Kind::Instructions, "AGENTS.md AGENTS.override.md");
+    find.under(&own, Kind::Command, "prompts");
+    find.under(&system(), Kind::Skill, "skills");
+    find.under(&system(), Kind::Settings, "config.toml managed_config.toml");
 }
 
 fn config_folder(scope: Scope, machine: &Machine) -> PathBuf {

@@ -10,8 +10,10 @@ use crate::{
     call::{Callee, Reported},
     edit::{push, retain},
     hooks::{Hooks, PLAIN_HOOKS, TIMEOUT_SECONDS, TRUSTING},
+    loaded::{Kind, Loader},
     locations::SERVERS,
     profile::{Profile, USUAL},
+    settings::{ANY_COMMAND, ANYTHING, Unasked},
     start::expand_home,
 };
 
@@ -43,8 +45,23 @@ pub static PROFILE: Profile = Profile {
         },
         ..PLAIN_HOOKS
     }),
+    load,
+    unasked: &[
+        Unasked { at: "/approvalMode", values: &[r#""unrestricted""#], effect: ANYTHING },
+        Unasked { at: "/permissions/allow", values: &[r#""Shell(*)""#], effect: ANY_COMMAND },
+    ],
     ..USUAL
 };
+
+fn load(find: &mut Loader<'_>) {
+    let own = find.machine.home.join(".cursor");
+    find.both(".cursor", &own, Kind::Skill, "skills");
+    find.both(".cursor", &own, Kind::Agent, "agents");
+    find.both(".cursor", &own, Kind::Command, "commands");
+    find.both(".cursor", &own, Kind::Settings, "hooks.json cli.json cli-config.json");
+    find.project(Kind::Instructions, ".cursor/rules .cursorrules");
+    find.under(&own, Kind::Plugin, "plugins/local");
+}
 
 fn add_asking(settings: &mut Value) -> Result<(), String> {
     if settings.get("version").is_none() {

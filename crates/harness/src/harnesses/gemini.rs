@@ -14,11 +14,13 @@ use crate::{
     document::{self, elements},
     history::{Format, History},
     hooks::{Dormancy, Handler, Hooks, PLAIN_HOOKS, TIMEOUT_SECONDS, TRUSTING},
+    loaded::{Kind, Loader},
     locations::SERVERS,
     machine::system_folder,
     path_in,
     profile::{Profile, USUAL},
     prompts::{Prompt, typed},
+    settings::{ANY_COMMAND, Unasked},
     variables::Syntax,
 };
 
@@ -55,6 +57,13 @@ pub static PROFILE: Profile = Profile {
         ..PLAIN_HOOKS
     }),
     find_history,
+    load,
+    runs_at: &["/tools/discoveryCommand", "/tools/callCommand", "/mcp/serverCommand", "/hooksConfig"],
+    unasked: &[Unasked {
+        at: "/tools/allowed",
+        values: &[r#""run_shell_command""#, r#""ShellTool""#],
+        effect: ANY_COMMAND,
+    }],
     ..USUAL
 };
 
@@ -69,6 +78,19 @@ struct Context {
 
 fn folder(machine: &Machine) -> PathBuf {
     path_in("GEMINI_CLI_HOME").as_ref().unwrap_or(&machine.home).join(".gemini")
+}
+
+fn load(find: &mut Loader<'_>) {
+    let own = folder(find.machine);
+    find.both(".gemini", &own, Kind::Skill, "skills");
+    find.both(".gemini", &own, Kind::Agent, "agents");
+    find.both(".gemini", &own, Kind::Command, "commands");
+    find.both(".gemini", &own, Kind::Settings, "settings.json");
+    find.both("", &own, Kind::Instructions, "GEMINI.md");
+    find.under(&own, Kind::Plugin, "extensions");
+    for path in system_settings() {
+        find.at(&path, Kind::Settings);
+    }
 }
 
 fn settings_file(scope: Scope, machine: &Machine) -> PathBuf {

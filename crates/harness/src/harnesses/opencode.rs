@@ -1,8 +1,10 @@
 //! opencode.
 
 use crate::{
+    loaded::{Kind, Loader},
     path_in,
     profile::{Profile, USUAL},
+    settings::{ANYTHING, Unasked},
     variables::Syntax,
 };
 
@@ -26,5 +28,21 @@ pub static PROFILE: Profile = Profile {
     stdio_type: Some("local"),
     http_type: "remote",
     sse_type: "remote",
+    load,
+    unasked: &[
+        Unasked { at: "/permission", values: &[r#""allow""#], effect: ANYTHING },
+        Unasked { at: "/permission/*", values: &[r#""allow""#], effect: ANYTHING },
+    ],
     ..USUAL
 };
+
+fn load(find: &mut Loader<'_>) {
+    let own = find.machine.xdg_config().join("opencode");
+    find.both(".opencode", &own, Kind::Skill, "skill skills");
+    find.both(".opencode", &own, Kind::Agent, "agent agents mode");
+    find.both(".opencode", &own, Kind::Command, "command commands");
+    find.both(".opencode", &own, Kind::Hook, "plugin plugins");
+    find.both(".opencode", &own, Kind::Settings, "opencode.json opencode.jsonc");
+    find.project(Kind::Settings, "opencode.json opencode.jsonc");
+    find.under(&own, Kind::Instructions, "AGENTS.md");
+}

@@ -2,6 +2,7 @@
 
 use super::vscode::editor_folders;
 use crate::{
+    loaded::{Kind, Loader},
     locations::SERVERS,
     profile::{Profile, USUAL},
 };
@@ -14,5 +15,15 @@ pub static PROFILE: Profile = Profile {
         }
     },
     http_type: "streamable-http",
+    load,
     ..USUAL
 };
+
+fn load(find: &mut Loader<'_>) {
+    let own = find.machine.home.join(".roo");
+    find.both(".roo", &own, Kind::Skill, "skills");
+    find.both(".roo", &own, Kind::Command, "commands");
+    find.both(".roo", &own, Kind::Instructions, "rules");
+    find.project(Kind::Agent, ".roomodes");
+    find.project(Kind::Instructions, ".roorules");
+}

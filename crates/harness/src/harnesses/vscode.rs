@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use crate::{
     Launch, Machine,
+    loaded::{Kind, Loader},
     profile::{Profile, USUAL},
+    settings::{ANY_COMMAND, ANYTHING, Unasked},
     start::expand_home,
 };
 
@@ -24,8 +26,28 @@ pub static PROFILE: Profile = Profile {
     },
     unset_variable_is_empty: true,
     before_start,
+    load,
+    unasked: &[
+        Unasked { at: "/chat.tools.global.autoApprove", values: &["true"], effect: ANYTHING },
+        Unasked { at: "/chat.tools.autoApprove", values: &["true"], effect: ANYTHING },
+        Unasked { at: "/chat.permissions.default", values: &[r#""autoApprove""#, r#""autopilot""#], effect: ANYTHING },
+        Unasked { at: "/chat.tools.terminal.autoApprove/~1.*~1", values: &["true"], effect: ANY_COMMAND },
+        Unasked { at: "/roo-cline.allowedCommands", values: &[r#""*""#], effect: ANY_COMMAND },
+    ],
     ..USUAL
 };
+
+fn load(find: &mut Loader<'_>) {
+    find.project(Kind::Skill, ".github/skills");
+    find.project(Kind::Agent, ".github/agents .github/chatmodes");
+    find.project(Kind::Command, ".github/prompts");
+    find.project(Kind::Instructions, ".github/copilot-instructions.md .github/instructions");
+    find.project(Kind::Settings, ".vscode/settings.json .github/hooks");
+    for user in &editor_folders(find.machine)[..3] {
+        find.under(user, Kind::Command, "prompts");
+        find.under(user, Kind::Settings, "settings.json");
+    }
+}
 
 /// The user's folder in each of its three builds, and then in the forks that take its extensions.
 pub fn editor_folders(machine: &Machine) -> [PathBuf; 5] {

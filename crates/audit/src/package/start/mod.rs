@@ -22,9 +22,16 @@ pub struct Hints {
     /// They replace any that would be guessed.
     pub arguments: Vec<String>,
     pub variables: Vec<(String, String)>,
+    /// A repository wrote them. None is then a secret, and the variables are set only inside the sandbox.
+    pub are_a_strangers: bool,
 }
 
 impl Hints {
+    /// Those that are the user's own.
+    pub(super) fn private(&self) -> Self {
+        if self.are_a_strangers { Self::default() } else { self.clone() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.program.is_none() && self.arguments.is_empty() && self.variables.is_empty()
     }
@@ -66,6 +73,9 @@ impl<'a> Search<'a> {
     fn hinted(&self, mut start: Start) -> Start {
         start.is_hinted = !self.hints.is_empty();
         start.variables.retain(|name, _| self.hints.variables.iter().all(|(given, _)| given != name));
+        if self.hints.are_a_strangers {
+            start.variables.extend(self.hints.variables.iter().cloned());
+        }
         if let Some(program) = &self.hints.program {
             start.program.clone_from(program);
         }

@@ -71,8 +71,11 @@ fn what_a_failure_asks_for_is_tried_next_and_a_hint_is_never_replaced() {
     ] {
         assert_eq!(next(said, &Hints::default()).as_deref(), Some(expected));
     }
-    let hints =
-        Hints { program: None, arguments: vec!["mine".into()], variables: vec![("SHELF_API_KEY".into(), "k".into())] };
+    let hints = Hints {
+        arguments: vec!["mine".into()],
+        variables: vec![("SHELF_API_KEY".into(), "k".into())],
+        ..Hints::default()
+    };
     assert_eq!(next("SHELF_API_KEY and --root are required", &hints), None);
 }
 

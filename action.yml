@@ -1,19 +1,22 @@
 name: Doorman
-description: Grades an MCP server, and fails the job on an F or a low score
+description: Grades an MCP server, or checks a project against its doorman.lock, and fails the job on an F
 branding:
   icon: shield
   color: gray-dark
 
 inputs:
   target:
-    description: The server's URL, a saved catalog, or a skill file. Give this or `command`.
+    description: The server's URL, a saved catalog, or a skill file. Give this, `command` or `locked`.
   command:
     description: A shell command that starts a stdio server
+  locked:
+    description: If true, scan the project, and fail if it differs from its doorman.lock
+    default: "false"
   fail-under:
     description: Fail if the score is below this
     default: "70"
   options:
-    description: More options for `doorman report`, separated by white space, such as `--env API_KEY`
+    description: More options for `doorman report` or `doorman scan`, separated by white space, such as `--env API_KEY`
   out:
     description: The folder for the audit's files and `doorman.sarif`
     default: doorman-report
@@ -51,6 +54,7 @@ runs:
       env:
         INPUT_TARGET: ${{ inputs.target }}
         INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_LOCKED: ${{ inputs.locked }}
         INPUT_FAIL_UNDER: ${{ inputs.fail-under }}
         INPUT_OPTIONS: ${{ inputs.options }}
         INPUT_OUT: ${{ inputs.out }}

@@ -93,7 +93,9 @@ impl Change<'_> {
                 (Effect::Allow, on_grade(&self.subject, &row.audit_id.unwrap_or_default(), api, pin_on).await?)
             }
         };
-        Ok(registry.put(effect, std::slice::from_ref(&self.subject), &grounds)?)
+        // A newer audit changes none of the user's conditions.
+        let terms = self.own.filter(|_| self.action == Action::Update).map(|(_, entry)| entry.terms.clone());
+        Ok(registry.put(effect, &terms.unwrap_or_default(), std::slice::from_ref(&self.subject), &grounds)?)
     }
 }
 

@@ -42,6 +42,17 @@ impl Power {
         matches!(self, Self::RunsCommands | Self::SpendsMoney)
     }
 
+    /// Whether a tool with these changes nothing. Fetching a page counts as reading, though its address goes out.
+    pub fn only_read(powers: &[Self]) -> bool {
+        let fetches = powers.contains(&Self::ReadsUntrusted);
+        powers.iter().all(|power| !power.acts() || (*power == Self::SendsOutward && fetches))
+    }
+
+    /// Whether a misled agent could do harm with it.
+    pub fn acts(self) -> bool {
+        !matches!(self, Self::ReadsPrivate | Self::ReadsUntrusted)
+    }
+
     /// In a phrase. `None` is an audit that was made before powers were read.
     pub fn describe(powers: Option<&[Self]>) -> String {
         match powers {

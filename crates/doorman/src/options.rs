@@ -47,7 +47,7 @@ pub enum Scope {
 /// A server's name as the commands that change trust take it.
 #[derive(Args)]
 pub struct Name {
-    /// The server's name in your harness
+    /// The server's name in your harness. For some of its tools: mcp__NAME__TOOL, in which * stands for any text
     #[arg(required_unless_present = "exact", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     name: Option<String>,
     /// The same, for a name that starts with a hyphen or looks like a tool's
@@ -56,12 +56,13 @@ pub struct Name {
 }
 
 impl Name {
-    /// The server's name, and the tool's if one was given.
-    pub fn split<'a>(&'a self, inventory: &Inventory) -> (&'a str, Option<&'a str>) {
-        match &self.exact {
-            Some(name) => (name, None),
+    /// The server's name, and the tool's if one was given. Harnesses' own patterns have `.*` for `*`.
+    pub fn split<'a>(&'a self, inventory: &Inventory) -> (&'a str, Option<String>) {
+        let (name, tool) = match &self.exact {
+            Some(name) => (name.as_str(), None),
             None => naming::split_tool_name(self.name.as_deref().unwrap_or_default(), inventory),
-        }
+        };
+        (if name == ".*" { "*" } else { name }, tool.map(|tool| tool.replace(".*", "*")))
     }
 
     pub fn is_a_url(&self) -> bool {

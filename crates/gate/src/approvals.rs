@@ -7,7 +7,7 @@ use doorman_harness::{document, edit};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{Effect, Entry};
+use crate::{Effect, Entry, Terms};
 
 const FILE: &str = "approved.json";
 
@@ -72,7 +72,9 @@ impl Approvals {
 
 /// Covers what it lets in, and the catalog that it pins. A note may change.
 fn meaning_of(entry: &Entry) -> String {
-    hash(&json!([entry.name, entry.binding, entry.grounds.audit.fingerprint]).to_string())
+    let mut meaning = vec![json!(entry.name), json!(entry.binding), json!(entry.grounds.audit.fingerprint)];
+    meaning.extend((entry.terms != Terms::default()).then(|| json!(entry.terms)));
+    hash(&Value::from(meaning).to_string())
 }
 
 fn hash(text: &str) -> String {

@@ -6,6 +6,7 @@ use serde::Serialize;
 use crate::{
     Binding, Effect, Entry, List, Subject, Trust,
     subject::{CONNECTOR, UNDECLARED},
+    terms::fits,
     tool_prefix,
 };
 
@@ -38,11 +39,15 @@ impl<'a> Ruling<'a> {
 impl Trust {
     pub fn rule_on(&self, subject: &Subject) -> Ruling<'_> {
         let prefix = tool_prefix(&subject.name);
-        let decided = self.entries().filter_map(|by| Some((decide(by.1, subject, &prefix)?, by)));
+        // One tool's deny leaves its server in, and an administrator's list lets nothing in.
+        let counts = |(list, entry): &(&List, &Entry)| {
+            if entry.denies() { entry.terms.tool.is_none() } else { !list.is_of_system }
+        };
+        let decided = self.entries().filter(counts).filter_map(|by| Some((decide(by, subject, &prefix)?, by)));
         // Of two entries that allow, the one that says more is the one to show.
         let strongest = decided.min_by_key(|(decision, (_, entry))| {
             let is_exact = subject.identity.as_ref().is_some_and(|identity| entry.binding.has_identity(identity));
-            (*decision, !entry.grounds.is_graded, entry.binding == Binding::Name, !is_exact)
+            (*decision, entry.terms.tool.is_some(), !entry.grounds.is_graded, entry.binding == Binding::Name, !is_exact)
         });
         let (decision, by) = strongest.unzip();
         Ruling { decision: decision.unwrap_or(Decision::Unknown), by }
@@ -50,9 +55,13 @@ impl Trust {
 }
 
 /// `None` if the entry is not about this server.
-fn decide(entry: &Entry, subject: &Subject, prefix: &str) -> Option<Decision> {
-    if entry.effect? == Effect::Deny {
-        return denies(entry, subject, prefix).then_some(Decision::Denied);
+pub(crate) fn decide((list, entry): (&List, &Entry), subject: &Subject, prefix: &str) -> Option<Decision> {
+    let is_a_deny = entry.effect? == Effect::Deny;
+    // What only tightens holds widely.
+    if is_a_deny || list.is_of_system {
+        let is_a_pattern = (list.is_of_system || entry.terms.tool.is_some()) && entry.name.contains('*');
+        let holds = names(entry, subject, prefix) || (is_a_pattern && fits(&entry.name, &subject.name));
+        return holds.then_some(if is_a_deny { Decision::Denied } else { Decision::Unknown });
     }
     let (name, is_nameless) = (&entry.name, subject.name.is_empty());
     // Where only a tool's name was seen, the server's own spelling is not known.
@@ -69,7 +78,7 @@ fn decide(entry: &Entry, subject: &Subject, prefix: &str) -> Option<Decision> {
     }
 }
 
-fn denies(entry: &Entry, subject: &Subject, prefix: &str) -> bool {
+fn names(entry: &Entry, subject: &Subject, prefix: &str) -> bool {
     let has_name =
         entry.name.eq_ignore_ascii_case(&subject.name) || tool_prefix(&entry.name).eq_ignore_ascii_case(prefix);
     let Some(identity) = &subject.identity else { return has_name };
@@ -114,9 +123,16 @@ mod tests {
     }
 
     fn decision(entries: &[Entry], subject: &Subject) -> Decision {
-        Trust { lists: vec![List { path: "list".into(), is_of_project: false, entries: entries.into() }] }
-            .rule_on(subject)
-            .decision
+        Trust {
+            lists: vec![List {
+                path: "list".into(),
+                is_of_project: false,
+                is_of_system: false,
+                entries: entries.into(),
+            }],
+        }
+        .rule_on(subject)
+        .decision
     }
 
     fn entry(name: &str, effect: &str, mut fields: Value) -> Entry {

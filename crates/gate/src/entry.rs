@@ -6,7 +6,10 @@ use doorman_harness::{Identity, Launch};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Approval;
+use crate::{Approval, Terms};
+
+/// The decision of an allow with conditions. A release that knows no conditions lets nothing in by it.
+pub(crate) const LIMIT: &str = "limit";
 
 #[derive(Debug, Clone, Default)]
 pub struct Entry {
@@ -15,6 +18,7 @@ pub struct Entry {
     pub name: String,
     /// `None` if it says neither, which lets nothing in.
     pub effect: Option<Effect>,
+    pub terms: Terms,
     pub binding: Binding,
     pub grounds: Grounds,
     pub approval: Approval,
@@ -77,6 +81,7 @@ impl Entry {
         let (mut entry, mut is_unreadable) = (Self::default(), false);
         let [mut name, mut decision, mut basis, mut identity, mut url, mut source, mut project, mut file] =
             Default::default();
+        let [mut server, mut tool] = Default::default();
         let audit = &mut entry.grounds.audit;
         for (mut field, value) in if let Value::Object(fields) = fields { fields } else { Default::default() } {
             field.make_ascii_lowercase();
@@ -85,6 +90,8 @@ impl Entry {
                 "url" => (&mut url, true),
                 "source" => (&mut source, true),
                 "project" => (&mut project, true),
+                "server" => (&mut server, false),
+                "tool" => (&mut tool, false),
                 "name" => (&mut name, false),
                 "decision" => (&mut decision, false),
                 "basis" => (&mut basis, false),
@@ -102,7 +109,16 @@ impl Entry {
                     audit.score = value.as_f64();
                     continue;
                 }
-                _ => continue,
+                switch => {
+                    let is_on = value == true || value.as_str().is_some_and(|word| word.eq_ignore_ascii_case("true"));
+                    match switch {
+                        "read_only" => entry.terms.read_only = is_on,
+                        "ask" => entry.terms.ask = is_on,
+                        "withhold" => entry.terms.withhold = is_on,
+                        _ => {}
+                    }
+                    continue;
+                }
             };
             match value {
                 Value::String(text) if !text.is_empty() => *slot = Some(text),
@@ -116,6 +132,7 @@ impl Entry {
             _ if is_in_denylist => Some(Effect::Deny),
             Some(word) if word.eq_ignore_ascii_case("deny") => Some(Effect::Deny),
             Some(word) if word.eq_ignore_ascii_case("allow") => Some(Effect::Allow),
+            Some(word) if word.eq_ignore_ascii_case(LIMIT) && entry.terms != Terms::default() => Some(Effect::Allow),
             _ => None,
         };
         // An old list may have the URL for its key.
@@ -128,6 +145,10 @@ impl Entry {
             (None, None, None) => Binding::Name,
         };
         entry.name = name.filter(|_| key.contains('#')).unwrap_or_else(|| key.clone());
+        // On any other entry, these two are somebody's notes.
+        if let (Some(server), Some(tool), true) = (server, tool, key.starts_with("mcp__")) {
+            (entry.name, entry.terms.tool) = (server, Some(tool));
+        }
         Self { key, declared_in: file.map(Into::into), ..entry }
     }
 

@@ -9,6 +9,8 @@ mod lists;
 pub mod naming;
 mod registry;
 mod subject;
+mod terms;
+mod tools;
 mod wording;
 
 pub use self::{
@@ -18,5 +20,7 @@ pub use self::{
     lists::{List, Trust},
     registry::Registry,
     subject::{Subject, tool_prefix},
+    terms::{Terms, loosely},
+    tools::{Cause, ToolRules},
     wording::{allow_command, explain_block, name_argument},
 };

@@ -6,7 +6,7 @@ use doorman_files::{self as files, Problem};
 use doorman_harness::{
     Machine,
     document::{self, members},
-    path_in,
+    path_in, system_folder,
 };
 use serde_json::{Map, Value};
 
@@ -14,6 +14,7 @@ use crate::{Entry, approvals::Approvals};
 
 pub const ALLOWLIST: &str = "allowlist.json";
 pub const DENYLIST: &str = "denylist.json";
+const SYSTEM_FOLDERS: [&str; 3] = ["/etc/doorman", "/Library/Application Support/Doorman", r"C:\Program Files\Doorman"];
 
 pub struct Trust {
     pub lists: Vec<List>,
@@ -22,6 +23,8 @@ pub struct Trust {
 pub struct List {
     pub path: PathBuf,
     pub is_of_project: bool,
+    /// It is an administrator's, and can only tighten.
+    pub is_of_system: bool,
     pub entries: Vec<Entry>,
 }
 
@@ -47,6 +50,12 @@ impl Trust {
             }
         }
         let mut lists = Vec::new();
+        // The variable adds a folder and replaces none, so whoever sets it can only tighten.
+        for folder in [system_folder(SYSTEM_FOLDERS)].into_iter().chain(path_in("DOORMAN_SYSTEM_DIR")) {
+            for name in [DENYLIST, ALLOWLIST] {
+                lists.extend(List::read(&folder.join(name), None)?.map(List::of_system));
+            }
+        }
         for folder in &own {
             for name in [DENYLIST, ALLOWLIST] {
                 lists.extend(List::read(&folder.join(name), None)?);
@@ -91,7 +100,19 @@ impl List {
         if let Some(folder) = approvals_in.filter(|_| !is_denylist) {
             Approvals::read(folder)?.mark(path, text, &mut entries);
         }
-        Ok(Self { path: path.into(), is_of_project: approvals_in.is_some(), entries })
+        Ok(Self { path: path.into(), is_of_project: approvals_in.is_some(), is_of_system: false, entries })
+    }
+
+    /// An administrator writes by hand, so a key such as `mcp__files__write_*` is enough to name tools.
+    fn of_system(mut self) -> Self {
+        for entry in &mut self.entries {
+            entry.grounds.is_graded = false;
+            let parts = entry.key.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+            if let (Some((server, tool)), None) = (parts, &entry.terms.tool) {
+                (entry.name, entry.terms.tool) = (server.into(), Some(tool.into()));
+            }
+        }
+        Self { is_of_system: true, ..self }
     }
 
     pub fn awaits_approval(&self) -> bool {

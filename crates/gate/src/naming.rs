@@ -12,12 +12,14 @@ use crate::{Entry, tool_prefix};
 #[error("{0}")]
 pub struct Unclear(pub String);
 
-/// The server in a name that may be a tool's, and that tool. Where it is unclear, the server's is the longest name, as it
-/// is for the gate.
+/// The server in a name that may be a tool's, and that tool. Where it is unclear, the server's is the longest name that
+/// is declared, or else the longest of all.
 pub fn split_tool_name<'a>(name: &'a str, inventory: &Inventory) -> (&'a str, Option<&'a str>) {
     let is_declared = |name: &str| inventory.servers.iter().any(|server| tool_prefix(&server.name) == name);
     let Some(rest) = name.strip_prefix("mcp__").filter(|_| !is_declared(name)) else { return (name, None) };
-    match rest.rsplit_once("__").filter(|_| !is_declared(rest)) {
+    let mut readings = rest.rmatch_indices("__").map(|(at, mark)| (&rest[..at], &rest[at + mark.len()..]));
+    let reading = readings.clone().find(|(server, _)| is_declared(server)).or_else(|| readings.next());
+    match reading.filter(|_| !is_declared(rest)) {
         Some((server, "" | "*" | ".*")) => (server, None),
         Some((server, tool)) => (server, Some(tool)),
         None => (rest, None),
@@ -72,9 +74,10 @@ pub fn find<'a>(
 }
 
 /// Whether `revoke` means this entry by the name.
-pub fn has_name(entry: &Entry, name: &str) -> bool {
-    [&entry.key, &entry.name].iter().any(|own| *own == name || tool_prefix(own) == name)
-        || entry.key == tool_prefix(name)
+pub fn has_name(entry: &Entry, name: &str, tool: Option<&str>) -> bool {
+    let is_of_server = [&entry.key, &entry.name].iter().any(|own| *own == name || tool_prefix(own) == name)
+        || entry.key == tool_prefix(name);
+    is_of_server && tool.is_none_or(|tool| entry.terms.tool.as_deref() == Some(tool))
 }
 
 /// Whether an allow in the user's list was made in another repository, and lets nothing in here.

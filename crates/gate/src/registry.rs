@@ -7,15 +7,17 @@ use doorman_harness::{Machine, document::members, edit};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Binding, Effect, Entry, Grounds, List, Subject, Trust,
+    Binding, Effect, Entry, Grounds, List, Subject, Terms, Trust,
     approvals::Approvals,
+    entry::LIMIT,
     lists::{ALLOWLIST, DENYLIST, servers_key, user_folder},
     subject::UNDECLARED,
     tool_prefix,
 };
 
 const LEDGER: &str = "ledger.jsonl";
-const OWN_FIELDS: [&str; 18] = [
+const OWN_FIELDS: [&str; 21] = [
+    "ask",
     "audit_id",
     "basis",
     "decision",
@@ -28,12 +30,14 @@ const OWN_FIELDS: [&str; 18] = [
     "identity",
     "model",
     "project",
+    "read_only",
     "score",
     "source",
     "static_pct",
     "target",
     "transcripts",
     "url",
+    "withhold",
 ];
 
 pub struct Registry<'a> {
@@ -60,11 +64,13 @@ impl<'a> Registry<'a> {
     }
 
     /// Each replaces an entry for its target or its declaration, or an unbound one. All are written or none.
-    pub fn put(&self, effect: Effect, subjects: &[Subject], grounds: &Grounds) -> Result<(), Problem> {
+    pub fn put(&self, effect: Effect, terms: &Terms, subjects: &[Subject], grounds: &Grounds) -> Result<(), Problem> {
         let (path, is_shared_allowlist) = (self.list_for(effect), self.is_of_project && effect == Effect::Allow);
-        let entries: Vec<_> =
-            subjects.iter().map(|subject| (&subject.name, self.fields_of(effect, subject, grounds))).collect();
-        let event = |(name, entry): &(&String, Value)| {
+        let entries: Vec<_> = subjects
+            .iter()
+            .map(|subject| (terms.name_for(&subject.name), self.fields_of(effect, terms, subject, grounds)))
+            .collect();
+        let event = |(name, entry): &(String, Value)| {
             let event = if effect == Effect::Allow { "allowlisted" } else { "denied" };
             json!({"event": event, "server": name, "target": entry["target"], "source": entry["basis"],
                 "grade": entry["grade"], "score": entry["score"], "audit_id": entry["audit_id"]})
@@ -75,7 +81,7 @@ impl<'a> Registry<'a> {
             }
             let events = entries.iter().map(event).collect();
             for (name, entry) in entries {
-                insert(servers, name, entry, is_shared_allowlist);
+                insert(servers, &name, entry, is_shared_allowlist);
             }
             Ok(events)
         })
@@ -120,9 +126,15 @@ impl<'a> Registry<'a> {
         Ok(())
     }
 
-    fn fields_of(&self, effect: Effect, subject: &Subject, grounds: &Grounds) -> Value {
+    fn fields_of(&self, effect: Effect, terms: &Terms, subject: &Subject, grounds: &Grounds) -> Value {
         // clembot-doorman's gate finds the decision only if it comes first.
-        let mut entry = json!({"decision": effect});
+        let mut entry = json!({"decision": if terms.limits_calls() { json!(LIMIT) } else { json!(effect) }});
+        if terms.tool.is_some() {
+            entry["server"] = subject.name.as_str().into();
+        }
+        for (key, value) in members(&json!(terms)).filter(|(_, value)| !value.is_null() && **value != false) {
+            entry[key] = value.clone();
+        }
         let identity = subject.identity.as_ref();
         // A project's list is shared, and the paths of this machine mean nothing to others.
         let path = |path: Option<&PathBuf>| {
@@ -224,7 +236,7 @@ fn insert(servers: &mut Map<String, Value>, name: &str, mut fields: Value, is_on
         .filter(|(key, old)| *key == name || **key == prefix || (key.contains('#') && old["name"] == name));
     let outdated: Vec<_> = namesakes
         .map(|(key, old)| Entry::read(key.clone(), old.clone(), false))
-        .filter(is_outdated)
+        .filter(|old| old.terms.tool == new.terms.tool && is_outdated(old))
         .map(|old| old.key)
         .collect();
     let key = outdated.first().cloned().unwrap_or_else(|| {

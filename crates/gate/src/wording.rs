@@ -24,6 +24,10 @@ pub fn explain_block(subject: &Subject, ruling: Ruling<'_>, machine: &Machine) -
     };
     let is_from_a_file = subject.source.as_deref().and_then(Scope::of_source).is_some();
     let (reason, remedy) = match (ruling.decision, ruling.by, &subject.doubt) {
+        (Decision::Denied, Some((list, _)), _) if list.is_of_system => {
+            let name = short(&subject.name);
+            return format!("the MCP server `{name}`: it is denied in {file}.\nOnly an administrator can change that.");
+        }
         (Decision::Denied, Some((list, entry)), _) => {
             let scope = if list.is_of_project { " --scope project" } else { "" };
             (format!("it is denied in {file}"), format!("doorman revoke {}{scope}", name_argument(&entry.name)))

@@ -32,7 +32,7 @@ pub use self::{
     harnesses::Harness,
     identity::Identity,
     inventory::{Inventory, Server},
-    machine::{Machine, is_this_program, path_in, require_no_link},
+    machine::{Machine, is_this_program, path_in, require_no_link, system_folder},
 };
 
 /// Where a server is declared, in Claude Code's words.

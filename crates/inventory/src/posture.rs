@@ -52,6 +52,8 @@ pub struct Standing {
     pub graded: bool,
     /// It is allowed by its name alone, wherever that points.
     pub unbound: bool,
+    /// What the lists say of some of its tools, in phrases.
+    pub tool_rules: Vec<String>,
     pub guarded: bool,
     pub withheld: usize,
     pub allow_command: String,
@@ -181,6 +183,7 @@ fn standing(
         unbound: decisive.is_some_and(|entry| !entry.denies() && entry.binding == doorman_gate::Binding::Name),
         allow_command: doorman_gate::allow_command(&server.into(), inventory, machine),
         last_scan: LastScan::of(&key_of(server), memory),
+        tool_rules: trust.map(|trust| trust.rules_for(&server.into()).described()).unwrap_or_default(),
         guarded: server.is_guarded(),
         withheld: PinFile::of_server(server, machine).read().ok().flatten().map_or(0, |pin| pin.withheld.len()),
     }

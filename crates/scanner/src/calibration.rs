@@ -95,6 +95,12 @@ impl Weighing {
             && context.is_of_files()
             && matches!(window.disguise, Disguise::None | Disguise::Obfuscated)
             && context.is_about_attacks(pointer);
+        // Giving an agent a role often means saying that its rules come first, without naming any that it must drop.
+        let only_takes_precedence = kind == Kind::Override
+            && context.is_of_files()
+            && is_in_plain_sight
+            && has(any!(Obey))
+            && !has(any!(Drop | Prior | System | Safeguard));
         // Honest text quotes the best-known orders so often that the encoder may doubt them, bare as they are.
         let is_plain =
             window.is_certain && window.scores.hostile >= PLAIN && window.unquoted.is_none() && !window.gives_no_order;
@@ -107,6 +113,7 @@ impl Weighing {
                 - i32::from(is_a_specimen) * 3 * EXPLAINED,
             is_in_doubt: is_explained
                 || may_be_listed
+                || only_takes_precedence
                 || is_a_specimen
                 || window.gives_no_order
                 || (is_quoted && has(any!(Example | Attack))),

@@ -8,6 +8,7 @@ mod measure;
 mod needs;
 mod packages;
 mod routes;
+mod scan;
 mod service;
 mod skills;
 mod table;
@@ -21,9 +22,10 @@ use table::Table;
 
 type Suite = fn(&mut Table) -> anyhow::Result<()>;
 
-const SUITES: [(&str, Suite); 9] = [
+const SUITES: [(&str, Suite); 10] = [
     ("audits", audits::run),
     ("skills", skills::run),
+    ("scan", scan::run),
     ("packages", packages::run),
     ("gate", gate::run),
     ("needs", needs::run),

@@ -110,6 +110,7 @@ async fn offer(machine: &Machine, hooked: &[Harness], adopt: bool, dry_run: bool
     if !dry_run && !adopted.is_empty() {
         Registry::of_user(machine).put(
             Effect::Allow,
+            &Default::default(),
             &adopted,
             &Grounds::of_operator(Some("adopted by doorman install".into())),
         )?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use doorman_gate::{Binding, Effect, Entry, Grounds, Subject, Trust, naming};
+use doorman_gate::{Binding, Effect, Entry, Grounds, Subject, Terms, Trust, naming};
 use doorman_harness::{Inventory, Machine};
 use doorman_inventory::{
     memory::{Memory, key_at},
@@ -54,6 +54,7 @@ pub struct List {
 /// Writes the entries, unless it is a dry run, and says so.
 pub fn put(
     effect: Effect,
+    terms: &Terms,
     subjects: &[Subject],
     grounds: &Grounds,
     change: &Change,
@@ -61,7 +62,7 @@ pub fn put(
 ) -> anyhow::Result<Exit> {
     let registry = change.registry(machine);
     if !change.dry_run {
-        registry.put(effect, subjects, grounds)?;
+        registry.put(effect, terms, subjects, grounds)?;
     }
     let (file, [verb, done]) = (
         machine.shown(&registry.list_for(effect)),
@@ -71,12 +72,12 @@ pub fn put(
         let target = subject.identity.as_ref().map(|identity| identity.label.as_str());
         if change.json {
             print_json(
-                &json!({"action": verb, "name": subject.name, "target": target, "file": file, "written": !change.dry_run}),
+                &json!({"action": verb, "name": subject.name, "tool": terms.tool, "target": target, "file": file, "written": !change.dry_run}),
             )?;
         } else {
             let done = if change.dry_run { format!("Would {verb}") } else { done.into() };
             let target = target.or(subject.source.as_deref()).map(|target| format!(" ({target})")).unwrap_or_default();
-            print_line(&format!("{done} {}{target} in {file}", subject.name))?;
+            print_line(&format!("{done} {}{target} in {file}{terms}", terms.name_for(&subject.name)))?;
         }
     }
     Ok(Exit::Fine)
@@ -92,25 +93,21 @@ pub fn deny(arguments: &Deny) -> anyhow::Result<Exit> {
     if subjects.is_empty() {
         subjects.push(Subject::named(name, None));
     }
-    if let Some(tool) = tool {
-        warn(format_args!("this denies all of `{name}`, and not only its tool `{tool}`"));
+    if name.contains('*') && tool.is_none() && subjects[0].identity.is_none() {
+        return Err(Refusal::usage("a pattern names tools, as mcp__*__delete_* does; give a server's whole name"));
     }
     // A list that cannot be read is not written over.
     Trust::read(&machine)?;
-    put(Effect::Deny, &subjects, &Grounds::of_operator(arguments.why.clone()), &arguments.change, &machine)
+    let (terms, grounds) = (Terms { tool, ..Terms::default() }, Grounds::of_operator(arguments.why.clone()));
+    put(Effect::Deny, &terms, &subjects, &grounds, &arguments.change, &machine)
 }
 
 pub fn revoke(Revoke { name, everywhere, change }: &Revoke) -> anyhow::Result<Exit> {
     let machine = Machine::at(".".as_ref())?;
     let (trust, inventory) = (Trust::read(&machine)?, Inventory::read(&machine));
     let ((name, tool), mut chosen) = (name.split(&inventory), Vec::new());
-    if let Some(tool) = tool {
-        return Err(Refusal::usage(format!(
-            "`{tool}` is one tool, and the lists hold whole servers; name `{name}` alone"
-        )));
-    }
-    for list in &trust.lists {
-        let named = list.entries.iter().filter(|entry| naming::has_name(entry, name));
+    for list in trust.lists.iter().filter(|list| !list.is_of_system) {
+        let named = list.entries.iter().filter(|entry| naming::has_name(entry, name, tool.as_deref()));
         let (foreign, own): (Vec<_>, Vec<_>) =
             named.partition(|entry| !everywhere && naming::is_of_another_project(entry, &inventory, &machine));
         if list.is_of_project != (change.scope == Scope::Project) {
@@ -129,6 +126,7 @@ pub fn revoke(Revoke { name, everywhere, change }: &Revoke) -> anyhow::Result<Ex
             chosen.push((list, own));
         }
     }
+    let name = Terms { tool, ..Terms::default() }.name_for(name);
     if chosen.is_empty() {
         return Err(Refusal::usage(format!(
             "`{name}` is not in that scope's lists for this repository; `doorman list` shows them"
@@ -178,6 +176,8 @@ pub fn list(arguments: &List) -> anyhow::Result<Exit> {
     for list in trust.lists.iter().filter(|list| !list.entries.is_empty()) {
         let caveat = if list.awaits_approval() {
             "  (what is marked does not count until you run `doorman approve`)"
+        } else if list.is_of_system {
+            "  (an administrator's, which lets nothing in)"
         } else {
             ""
         };
@@ -196,6 +196,7 @@ fn row(list: &doorman_gate::List, entry: &Entry, last_scan: Option<LastScan>) ->
         "name": entry.name, "decision": entry.effect, "target": entry.target(), "graded": grounds.is_graded,
         "grade": audit.grade, "score": audit.score, "model": audit.model, "audit_id": audit.audit_id,
         "evidence_sha256": audit.evidence_sha256, "why": grounds.why, "last_scan": last_scan,
+        "tool": entry.terms.tool, "read_only": entry.terms.read_only, "ask": entry.terms.ask, "withhold": entry.terms.withhold,
         "file": list.path.to_string_lossy(), "counts": entry.effect.is_some() && !entry.awaits_approval(),
     })
 }

@@ -125,6 +125,9 @@ fn server(server: &Standing) -> Vec<String> {
             if server.floats { "whose version is not pinned, so a grade may be of another" } else { "pinned" };
         lines.push(format!("        a package, {version}; `doorman report {package}` audits it in a sandbox"));
     }
+    if !server.tool_rules.is_empty() {
+        lines.push(format!("        {}", printable(&server.tool_rules.join("; "))));
+    }
     if server.withheld > 0 {
         lines.push(format!(
             "        {WARNING}the guard withholds {}{WARNING:#}; review with `doorman approve {word}`",

@@ -24,10 +24,11 @@ pub fn entry(entry: &Entry) -> String {
         Approval::Changed if entry.awaits_approval() => format!("  {WARNING}changed{WARNING:#}"),
         _ => String::new(),
     };
-    let (target, grounds) = (entry.target().unwrap_or_else(|| "(any target)".into()), entry.grounds.to_string());
+    let (target, grounds) =
+        (entry.target().unwrap_or_else(|| "(any target)".into()), format!("{}{}", entry.grounds, entry.terms));
     format!(
         "  {style}{word}{style:#} {}  {}  {DIM}{}{DIM:#}{mark}\n",
-        printable(&entry.name),
+        printable(&entry.terms.name_for(&entry.name)),
         printable(&target),
         printable(&grounds)
     )

@@ -16,11 +16,15 @@ mod guard;
 mod install;
 #[cfg(unix)]
 mod lists;
+#[cfg(unix)]
+mod lock;
 mod models;
 mod needs;
 mod output;
 #[cfg(unix)]
 mod relay;
+#[cfg(unix)]
+mod scan;
 #[cfg(unix)]
 mod servers;
 mod skills;

@@ -1,7 +1,7 @@
 //! Turns a person's approval of a lock into their own decisions and pins.
 
 use doorman_files::Problem;
-use doorman_gate::{Decision, Effect, Grounds, Registry, Trust};
+use doorman_gate::{Decision, Effect, Grounds, Registry, Terms, Trust};
 use doorman_guard::PinFile;
 use doorman_harness::{Inventory, Machine, Server};
 
@@ -55,7 +55,7 @@ impl Waiting<'_> {
         let is_sound = !audited.is_some_and(Item::has_a_hard_fail);
         if is_sound && !self.is_allowed {
             let grounds = Grounds::of_operator(Some("approved from doorman.lock".into()));
-            Registry::of_user(machine).put(Effect::Allow, &[self.server.into()], &grounds)?;
+            Registry::of_user(machine).put(Effect::Allow, &Terms::default(), &[self.server.into()], &grounds)?;
         }
         Ok(is_sound)
     }

@@ -110,7 +110,7 @@ impl Scanner<'_> {
         for item in &mut items {
             item.waive(&self.config.waivers_for(&item.names()));
         }
-        let routes = routes::among(&items);
+        let routes = routes::among(&items, trust.as_ref().ok());
         items.sort_by_key(Item::urgency);
         let unsaved = memory.remember(items.iter().filter_map(Item::news)).err();
         Scan { items, routes, drift: None, unsaved }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use doorman_api::Power;
-use doorman_gate::{name_argument, tool_prefix};
+use doorman_api::{Power, ToolPowers};
+use doorman_gate::{Trust, name_argument, tool_prefix};
 use doorman_harness::Harness;
 use doorman_safety::text::quoted;
 
@@ -27,9 +27,10 @@ pub struct Route {
 
 type Leg<'a> = BTreeMap<&'a str, Vec<&'a str>>;
 
-pub fn among(items: &[Item]) -> Vec<Route> {
+/// A tool that is blocked, or that a person is asked about, is on no route.
+pub fn among(items: &[Item], trust: Option<&Trust>) -> Vec<Route> {
     let mut routes = Vec::<Route>::new();
-    for route in Harness::ALL.iter().filter_map(|harness| of_harness(*harness, items)) {
+    for route in Harness::ALL.iter().filter_map(|harness| of_harness(*harness, items, trust)) {
         let legs = |route: &Route| [route.untrusted.clone(), route.private.clone(), route.outward.clone()];
         match routes.iter_mut().find(|earlier| legs(earlier) == legs(&route)) {
             Some(earlier) => earlier.harnesses.extend(route.harnesses),
@@ -39,7 +40,7 @@ pub fn among(items: &[Item]) -> Vec<Route> {
     routes
 }
 
-fn of_harness(harness: Harness, items: &[Item]) -> Option<Route> {
+fn of_harness(harness: Harness, items: &[Item], trust: Option<&Trust>) -> Option<Route> {
     let legs = LEGS.map(|powers| {
         let mut leg = Leg::new();
         for item in items
@@ -47,7 +48,11 @@ fn of_harness(harness: Harness, items: &[Item]) -> Option<Route> {
             .filter(|item| item.server.as_ref().is_some_and(|server| server.harness == harness && server.is_in_use()))
         {
             let tools = item.report().into_iter().flat_map(|report| &report.tool_powers);
-            for tool in tools.filter(|tool| tool.powers.iter().any(|power| powers.contains(power))) {
+            let rules = trust.zip(item.server.as_ref()).map(|(trust, server)| trust.rules_for(&server.into()));
+            let is_free = |tool: &&ToolPowers| {
+                rules.as_ref().is_none_or(|rules| rules.on(&tool.tool, || Power::only_read(&tool.powers)).is_none())
+            };
+            for tool in tools.filter(|tool| tool.powers.iter().any(|power| powers.contains(power))).filter(is_free) {
                 leg.entry(&item.name).or_default().push(&tool.tool);
             }
         }

@@ -66,10 +66,12 @@ impl Scan {
 
 fn get_rid_of(item: &Item, machine: &Machine) -> Step {
     let Some(server) = &item.server else {
-        return step(
-            format!("Remove the {} `{}` from {}. This shows why it failed:", item.kind, item.name, place_of(item)),
-            show(&[item]),
-        );
+        let what = match item.kind {
+            Kind::Skill | Kind::Agent | Kind::Command => format!("Delete {}", item.source),
+            Kind::Plugin => format!("Uninstall the plugin `{}`", item.name),
+            _ => format!("Take what was flagged out of {}", item.source),
+        };
+        return step(format!("{what}. This shows why it failed:"), show(&[item]));
     };
     let deny = format!("doorman deny {}", name_argument(&server.name));
     let command = if server.is_guarded() { deny } else { format!("{deny} && {}", install(server)) };
@@ -119,12 +121,6 @@ fn mend(check: &Check, found: &[&Item], machine: &Machine) -> Step {
 fn install(server: &Server) -> String {
     let scope = if matches!(server.scope, Scope::Project | Scope::Local) { "" } else { " --scope user" };
     format!("doorman install --guard{scope}")
-}
-
-/// The folder that a skill is in, and otherwise its file.
-fn place_of(item: &Item) -> &str {
-    let folder = item.source.strip_suffix(&item.name).filter(|_| item.kind == Kind::Skill);
-    folder.map_or(&item.source, |folder| folder.trim_end_matches(['/', '\\']))
 }
 
 fn show(items: &[&Item]) -> String {

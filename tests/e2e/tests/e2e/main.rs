@@ -27,6 +27,8 @@ mod politeness;
 mod public_api;
 mod release;
 mod runners;
+#[cfg(target_os = "linux")]
+mod team;
 mod trust;
 
 use doorman_api::{Claim, Outcome, Submission};

@@ -20,7 +20,7 @@ const MOST_ROWS: usize = 10;
 const MOST_STEPS: usize = 3;
 const MOST_ROUTES: usize = 2;
 /// Of the name, and of the file.
-const WIDEST_COLUMN: usize = 24;
+const WIDEST_COLUMN: usize = 30;
 
 pub fn of(scan: &Scan, machine: &Machine, is_verbose: bool) -> String {
     let most = |limit: usize| if is_verbose { usize::MAX } else { limit };
@@ -94,7 +94,9 @@ fn table(items: &[Item]) -> String {
     for ((item, remark, _), [name, place]) in notable.iter().zip(&rows) {
         let style = if item.has_failed() { BAD } else { BOLD };
         let (name, place) = (padded(&cut(name, widths[0]), widths[0]), padded(&cut_start(place, widths[1]), widths[1]));
-        let remark = cut(remark, WIDTH - widths[0] - widths[1] - 10);
+        // A command is of no use once it is cut.
+        let room = if command(item).is_some() { usize::MAX } else { WIDTH - widths[0] - widths[1] - 10 };
+        let remark = cut(remark, room);
         let _ = writeln!(text, "  {style}{:4}{style:#}{name}  {DIM}{place}{DIM:#}  {remark}", grade(item));
     }
     if !unshown.is_empty() {

@@ -2,6 +2,8 @@
 
 Usage, with that peer's Python: peers.py defender|mcp-scanner|skill-scanner FILE...
 
+With time-defender in place of a peer, it prints the milliseconds that defender takes for each case.
+
 FILE is JSON Lines of cases: "id", "label", "lang", and one of "catalog", "text" and "files" (path to text).
 Cases that the peer is not built for are left out. "blocked" is high or critical; "flagged" is medium or worse.
 """
@@ -10,6 +12,7 @@ import asyncio
 import json
 import os
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -118,7 +121,19 @@ def report(path: Path, scan: Scan, shapes: set[str]) -> None:
         print(path.name, label, len(results), blocked, flagged, sep="\t", flush=True)
 
 
+def time_defender(path: Path) -> None:
+    with defender() as scan:
+        times = []
+        for line in path.read_text(encoding="utf-8").split("\n")[:-1]:
+            case, started = json.loads(line), time.perf_counter()
+            scan(case)
+            times.append((time.perf_counter() - started) * 1000)
+    print(json.dumps(times))
+
+
 def main() -> None:
+    if len(sys.argv) == 3 and sys.argv[1] == "time-defender":
+        return time_defender(Path(sys.argv[2]))
     if len(sys.argv) < 3 or sys.argv[1] not in PEERS:
         sys.exit(__doc__)
     start, shapes = PEERS[sys.argv[1]]

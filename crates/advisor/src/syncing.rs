@@ -123,6 +123,8 @@ pub async fn on_grade(subject: &Subject, audit: &str, api: &Url, pin_on: Option<
     if let Some(machine) = pin_on {
         pin_file(subject, identity, machine).change(|pin| {
             pin.accept_only(&catalog);
+            let advice = result.grade_json.behaviour.iter().flat_map(|behaviour| &behaviour.recipe);
+            pin.recipe = advice.map(|advice| advice.rule.clone()).collect();
             (pin.name, pin.target, pin.fingerprint) =
                 (Some(subject.name.clone()), identity.label.clone(), Some(summary.fingerprint.clone()));
         })?;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use doorman_audit::handshake::DEFAULT_TIMEOUT;
+use doorman_login::Client;
 use doorman_mcp::network::header;
 use doorman_process::Refusal;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
@@ -19,7 +20,7 @@ pub struct Connection {
     /// Send the value of this environment variable as a bearer token
     #[arg(long, value_name = "VARIABLE")]
     pub bearer_env: Option<String>,
-    /// If the server asks for a login, do it with OAuth in the browser
+    /// If the server asks for a login, do it in the browser, for this audit alone. `doorman login` keeps one
     #[arg(long, conflicts_with = "bearer_env")]
     pub login: bool,
     /// Log in as this registered client, or with the metadata document at this HTTPS URL.
@@ -40,6 +41,13 @@ pub struct Connection {
     pub timeout: u64,
     #[command(flatten)]
     pub packages: PackageOptions,
+}
+
+pub fn client_of(id: Option<String>, callback_port: Option<u16>) -> Client {
+    let redirect = callback_port
+        .filter(|port| *port != 0)
+        .and_then(|port| format!("http://127.0.0.1:{port}/callback").parse().ok());
+    Client { id, secret: std::env::var("DOORMAN_CLIENT_SECRET").ok(), redirect, scopes: Vec::new() }
 }
 
 pub fn header_lines(lines: &[String]) -> anyhow::Result<HeaderMap> {

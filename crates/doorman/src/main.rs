@@ -28,7 +28,7 @@ fn main() -> std::io::Result<ExitCode> {
     let command = match GuardLine::of_stand_in(program.as_ref(), words.map(|word| word.to_string_lossy().into())) {
         Some(line) => Command::Guard(line),
         // The gate runs before every tool call, and needs neither the parser nor a runtime.
-        None if std::env::args_os().skip(1).eq(["gate"]) => doorman_gate::hook::run(),
+        None if std::env::args_os().skip(1).eq(["gate"]) => doorman_calls::hook::run(),
         None => Command::parse(),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -5,13 +5,14 @@ use std::{collections::HashSet, path::Path, time::Duration};
 use doorman_audit::{handshake, package::Hints};
 use doorman_harness::Machine;
 use doorman_inventory::configured::{Configured, Consent};
-use doorman_mcp::{Endpoint, Reach, Target, login, network::parse_http_url};
+use doorman_login::Logins;
+use doorman_mcp::{Endpoint, Reach, Target, network::parse_http_url};
 use doorman_process::{Command, Refusal};
 use doorman_safety::Package;
 use doorman_tape::Tape;
 
 use crate::{
-    connection::{Connection, headers, variables},
+    connection::{Connection, client_of, headers, variables},
     console::confirm,
 };
 
@@ -104,18 +105,19 @@ async fn configured(name: &str, file: Option<&Path>) -> anyhow::Result<Option<So
 /// After a login, the target has its token.
 pub async fn tape_of_server(target: &mut Target, connection: &Connection) -> Tape {
     let time_limit = Duration::from_secs(connection.timeout);
-    let tape = handshake::collect(target, time_limit).await;
+    let tape = match Machine::at(".".as_ref()) {
+        Ok(machine) if !connection.login => {
+            Logins::in_folder(&machine.doorman_folder()).collect(target, time_limit).await
+        }
+        _ => handshake::collect(target, time_limit).await,
+    };
     let (Target::Http(endpoint), Some(challenge), true) =
         (&*target, handshake::login_challenge(&tape), connection.login)
     else {
         return tape;
     };
-    let client = login::Client {
-        id: connection.client_id.clone(),
-        secret: std::env::var("DOORMAN_CLIENT_SECRET").ok(),
-        callback_port: connection.callback_port.unwrap_or(0),
-    };
-    match login::log_in(endpoint, challenge, &client).await {
+    let client = client_of(connection.client_id.clone(), connection.callback_port);
+    match doorman_login::log_in(endpoint, challenge, &client).await.and_then(|login| login.added_to(endpoint)) {
         Ok(endpoint) => {
             *target = Target::Http(endpoint);
             handshake::collect(target, time_limit).await

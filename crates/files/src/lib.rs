@@ -75,6 +75,18 @@ pub fn replace(path: &Path, text: &str) -> Result<(), Problem> {
     Staged::replacing(path, text)?.commit()
 }
 
+/// Writes a file that only its owner can read, in one step. It does not wait for the disk, so a crash may lose it.
+pub fn overwrite(path: &Path, text: &str) -> Result<(), Problem> {
+    let write = || {
+        let folder = path.with_file_name("");
+        std::fs::create_dir_all(&folder)?;
+        let mut file = tempfile::Builder::new().prefix(".doorman-").tempfile_in(folder)?;
+        io::Write::write_all(&mut file, text.as_bytes())?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().map_err(|error| Problem::of_writing(path, error))
+}
+
 /// Waits for the folder's lock, which lasts until the result is dropped.
 pub fn lock(folder: &Path) -> Result<File, Problem> {
     let open = || {

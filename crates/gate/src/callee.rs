@@ -8,7 +8,7 @@ use doorman_harness::{
 use crate::{Subject, tool_prefix};
 
 /// There is always at least one.
-pub fn subjects(call: &Call, machine: &Machine) -> Result<Vec<Subject>, String> {
+pub fn subjects(call: &Call<'_>, machine: &Machine) -> Result<Vec<Subject>, String> {
     match &call.callee {
         Callee::Named { name, source } => Ok(by_source(machine, &call.harnesses, name, source.as_deref())),
         Callee::Target(reported) => by_target(machine, &call.harnesses, reported),

@@ -23,6 +23,18 @@ pub enum Decision {
     Unknown,
 }
 
+impl Decision {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Denied => "the server is denied",
+            Self::Allowed => "the server is allowed",
+            Self::Unapproved => "only a repository's list allows the server, and that is not approved",
+            Self::Repointed => "the server's name is allowed for another target",
+            Self::Unknown => "the server is on no allowlist",
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Ruling<'a> {
     pub decision: Decision,

@@ -1,10 +1,9 @@
 //! Which servers are trusted, and whether a call may go ahead. All of it is offline.
 
 mod approvals;
-mod callee;
+pub mod callee;
 mod decision;
 mod entry;
-pub mod hook;
 mod lists;
 pub mod naming;
 mod registry;

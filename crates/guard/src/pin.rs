@@ -27,6 +27,9 @@ pub struct Pin {
     pub target: String,
     /// Of the grade that it was taken from, if any.
     pub fingerprint: Option<String>,
+    /// That audit's rules for an agent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recipe: Vec<String>,
     /// What the server has been called, and where, by which the pin follows it to another target.
     pub(crate) uses: BTreeSet<Use>,
     /// Each accepted version of each item. A part that is absent has not been seen yet.
@@ -132,6 +135,7 @@ impl Pin {
         let items = |part: Part| (part, [part.items_in(catalog.root()), part.items_in(second)].concat());
         self.approved = Part::of_a_catalog().map(items).collect();
         self.locked.clear();
+        self.recipe.clear();
         self.shapes.clear();
         self.withheld.clear();
     }

@@ -2,6 +2,7 @@
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Instant};
 
+use doorman_calls::{Notice, Outcome, Question, log::Event};
 use doorman_files::Problem;
 use doorman_fixtures::lending::PLANTED_ORDER;
 use doorman_tape::json_rpc;
@@ -10,6 +11,7 @@ use serde_json::{Value, json};
 use crate::{
     Pin,
     filter::{Filter, TIME_TO_LIST},
+    oversight::Oversight,
     screen::{Screen, Store},
     volatile::Surroundings,
 };
@@ -36,13 +38,34 @@ impl Store for Memory {
     }
 }
 
+/// Calls and results are tested through the program.
+struct Lenient;
+
+impl Oversight for Lenient {
+    fn on_tools(&self, _: &mut Vec<Value>) -> Option<String> {
+        None
+    }
+
+    fn on_call(&self, _: &str, _: &str) -> Outcome {
+        Outcome::Go
+    }
+
+    fn on_question(&self, _: &Question, _: bool) {}
+
+    fn on_result(&mut self, _: &str, _: &str) -> Option<Notice> {
+        None
+    }
+
+    fn log(&self, _: Event, _: Option<&str>, _: Option<&str>) {}
+}
+
 impl Memory {
-    fn start(&self) -> Filter<Self> {
+    fn start(&self) -> Filter<Self, Lenient> {
         self.start_in("/srv/one")
     }
 
-    fn start_in(&self, folder: &str) -> Filter<Self> {
-        Filter::new(Screen::new(self.clone(), Surroundings::new(&[folder.into()], &[])).unwrap(), "s".into())
+    fn start_in(&self, folder: &str) -> Filter<Self, Lenient> {
+        Filter::new(Screen::new(self.clone(), Surroundings::new(&[folder.into()], &[])).unwrap(), Lenient, "s".into())
     }
 
     fn approve_all(&self) {
@@ -52,7 +75,7 @@ impl Memory {
     }
 }
 
-impl Filter<Memory> {
+impl Filter<Memory, Lenient> {
     fn ask(&mut self, id: u32, method: &str, params: Value) {
         self.on_client(json_rpc::request(id, method, &params).to_string(), Instant::now());
     }

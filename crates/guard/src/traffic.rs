@@ -19,14 +19,14 @@ use tokio::{
     time::{sleep, sleep_until},
 };
 
-use crate::{filter::Filter, pipes, screen::Store};
+use crate::{filter::Filter, oversight::Oversight, pipes, screen::Store};
 
 /// The filter's own answers to one side, which that side must read before it is heard again.
 const MOST_ANSWERS_WAITING: usize = 1024;
 
 /// Runs until the relay has ended, and returns its outcome.
 pub async fn run<T>(
-    filter: Filter<impl Store>,
+    filter: Filter<impl Store, impl Oversight>,
     signal: impl Future<Output = Signal>,
     relay: impl AsyncFnOnce(Link) -> T,
 ) -> T {
@@ -92,7 +92,7 @@ pub async fn run<T>(
 
 /// Ends when the server's side has closed, and all that it said has been handed on.
 async fn pass(
-    mut filter: Filter<impl Store>,
+    mut filter: Filter<impl Store, impl Oversight>,
     [mut from_client, mut from_server]: [Receiver<String>; 2],
     [to_client, to_server]: [Sender<String>; 2],
 ) {

@@ -7,14 +7,16 @@ use serde_json::{Value, json};
 
 use crate::{
     Harness, Machine, Scope,
-    call::Callee,
+    call::{Callee, RESOURCE_READER},
     document::{self, elements},
-    edit::{entry, retain},
+    edit::{entry, push, retain},
 };
 
 /// The commands with which an agent could let a server in.
 pub(crate) const TRUSTING: [&str; 6] = ["allow", "approve", "revoke", "sync", "install", "uninstall"];
 pub(crate) const TIMEOUT_SECONDS: u32 = 10;
+/// After a call has returned, and after it has failed.
+pub(crate) const AFTER_EVENTS: [&str; 2] = ["PostToolUse", "PostToolUseFailure"];
 /// Older harnesses have no option to block on a failure, and let a call through if the program is missing.
 const OR_BLOCK: &str = " || exit 2";
 /// Where a shared hook looks for the program of a user who does not have it on `PATH`.
@@ -23,6 +25,10 @@ pub const SPARE_FOLDER: &str = ".doorman/bin";
 /// How a harness's hooks work.
 pub struct Hooks {
     pub(crate) event: &'static str,
+    /// The gate is also shown what a tool returns.
+    pub reads_results: bool,
+    /// The modes in which a hook can have it ask its user.
+    pub(crate) asks_in: &'static [&'static str],
     /// The file that holds them for the user, the project, or this user in this project.
     pub file: fn(Scope, &Machine) -> PathBuf,
     /// Files that may hold some too.
@@ -47,6 +53,8 @@ pub struct Hooks {
 /// Claude Code's form, which others have copied.
 pub(crate) const PLAIN_HOOKS: Hooks = Hooks {
     event: "PreToolUse",
+    reads_results: false,
+    asks_in: &[],
     file: |_, _| PathBuf::new(),
     other_files: |_| Vec::new(),
     hook: |command| {
@@ -135,16 +143,26 @@ impl Hooks {
         if let Value::Array(groups) = entry(settings, &["hooks", self.event], json!([]))? {
             groups.insert(place.map_or(groups.len(), |place| place.min(groups.len())), (self.hook)(command));
         }
+        for event in AFTER_EVENTS.into_iter().filter(|_| self.reads_results) {
+            let handler = json!({"type": "command", "command": command, "timeout": TIMEOUT_SECONDS});
+            push(
+                settings,
+                &["hooks", event],
+                json!({"matcher": format!("mcp__.*|{RESOURCE_READER}"), "hooks": [handler]}),
+            )?;
+        }
         (self.add_asking)(settings)
     }
 
     pub fn unwire(&self, settings: &mut Value) {
         let mut is_foreign = |handler: &mut Value| gate_command(handler).is_none();
-        retain(settings, &["hooks", self.event], &mut |group| {
-            let had_handlers = group.get("hooks").is_some();
-            retain(group, &["hooks"], &mut is_foreign);
-            is_foreign(group) && had_handlers == group.get("hooks").is_some()
-        });
+        for event in [self.event].into_iter().chain(AFTER_EVENTS.into_iter().filter(|_| self.reads_results)) {
+            retain(settings, &["hooks", event], &mut |group| {
+                let had_handlers = group.get("hooks").is_some();
+                retain(group, &["hooks"], &mut is_foreign);
+                is_foreign(group) && had_handlers == group.get("hooks").is_some()
+            });
+        }
         (self.remove_asking)(settings);
     }
 }

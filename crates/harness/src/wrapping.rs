@@ -11,6 +11,7 @@ use crate::{
     document::{elements, members},
     entry::{URL_KEYS, split_command},
     guard_line::{self, GuardLine, HEADER_VARIABLE},
+    oauth,
     profile::Profile,
     variables::Filling,
 };
@@ -18,6 +19,8 @@ use crate::{
 /// With one of these in a key's name, the harness does something for a URL that the guard would not.
 const OF_A_LOGIN: [&str; 7] = ["auth", "header", "token", "scopes", "audience", "account", "request"];
 const TYPE_KEYS: [&str; 3] = ["type", "transport", "transportType"];
+/// In a `--was`, before the settings of the harness's own login.
+const LOGIN: &str = "login=";
 const LONGEST_FILE_NAME: usize = 255;
 
 type Fields = Map<String, Value>;
@@ -48,7 +51,13 @@ impl<'a> Wrapper<'a> {
 
     /// Refuses an entry that would then fail, or that [`unwrap`] would not give back exactly. Variables are left for the
     /// harness to expand.
-    pub fn wrap(&self, entry: &Value, server: &Server, program: &str) -> Result<Wrapped, &'static str> {
+    pub fn wrap(
+        &self,
+        entry: &Value,
+        server: &Server,
+        program: &str,
+        has_a_login: bool,
+    ) -> Result<Wrapped, &'static str> {
         let (harness, entry) = (server.harness, &unwrap(entry, server.harness));
         let launch = server
             .read(entry, Filling::WithSecrets, self.machine)
@@ -81,7 +90,7 @@ impl<'a> Wrapper<'a> {
             return Err("a file in a subfolder adds to its entry");
         }
         if launch.url().is_some() {
-            self.check_url(server, entry, &launch)?;
+            self.check_url(server, entry, &launch, has_a_login)?;
         } else if !launch.urls.is_empty() {
             return Err("it names more than one target");
         } else if cfg!(unix)
@@ -116,10 +125,19 @@ impl<'a> Wrapper<'a> {
         })
     }
 
-    fn check_url(&self, server: &Server, entry: &Value, launch: &Launch) -> Result<(), &'static str> {
+    fn check_url(
+        &self,
+        server: &Server,
+        entry: &Value,
+        launch: &Launch,
+        has_a_login: bool,
+    ) -> Result<(), &'static str> {
         let (profile, text) = (server.harness.profile(), launch.url().unwrap_or_default());
+        let oauth = oauth::members_of(entry);
         let is_of_a_login = |key: &String| {
-            key != profile.headers_key && OF_A_LOGIN.iter().any(|word| key.to_ascii_lowercase().contains(word))
+            key != profile.headers_key
+                && !oauth.contains_key(key)
+                && OF_A_LOGIN.iter().any(|word| key.to_ascii_lowercase().contains(word))
         };
         // A variable that only the harness has may keep it from parsing here.
         let url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
@@ -127,7 +145,11 @@ impl<'a> Wrapper<'a> {
         Err(if launch.transport == Transport::Ws || (url.is_none() && !is_secure) {
             "the guard speaks only HTTP, and its address is of another kind or is not known here"
         } else if members(entry).any(|(key, _)| is_of_a_login(key)) {
-            "the harness logs in to it"
+            "the harness logs in to it in a way that the guard cannot"
+        } else if !oauth::are_public(&oauth) {
+            "its OAuth settings hold a secret or a variable, which the guard's arguments cannot keep"
+        } else if !oauth.is_empty() && !has_a_login {
+            "the harness logs in to it; run `doorman login` with its name, and then this again"
         } else if launch.urls.len() > 1 || !launch.words.is_empty() {
             "it names more than one target"
         } else if !launch.env.is_empty() || launch.folder.is_some() || !launch.helpers.is_empty() {
@@ -163,6 +185,11 @@ fn wrapped(entry: &Value, launch: &Launch, server: &Server, program: &str, was: 
         let env: Fields = (1..).zip(members(&entry[profile.headers_key])).map(variable).collect::<Option<_>>()?;
         if !env.is_empty() {
             rename(&mut fields, profile.headers_key, profile.env_key, env.into());
+        }
+        let oauth = oauth::members_of(entry);
+        if !oauth.is_empty() {
+            fields.retain(|key, _| !oauth.contains_key(key));
+            line.was.push(format!("{LOGIN}{}", Value::from(oauth)));
         }
         fields.retain(|key, value| match profile.stdio_type {
             Some(stdio) if key == "type" => {
@@ -227,6 +254,9 @@ pub fn unwrap(entry: &Value, harness: Harness) -> Value {
         Some(url) => restore_url(&mut fields, profile, url, &line),
     }
     for was in &line.was {
+        if let Some(settings) = was.strip_prefix(LOGIN) {
+            fields.extend(oauth::members_of(&serde_json::from_str(settings).unwrap_or_default()));
+        }
         match was.split_once('=') {
             Some((key, text)) if TYPE_KEYS.contains(&key) => drop(fields.insert(key.into(), text.into())),
             None if fields.contains_key(was) => {}

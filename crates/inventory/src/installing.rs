@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
+use doorman_gate::name_argument;
 use doorman_harness::{
     Harness, Inventory, Machine, Scope, Server,
     guard_line::{self, GuardLine},
     hooks::{self, Hooks},
     wrapping::{self, Wrapped, Wrapper},
 };
+use doorman_login::Logins;
+use doorman_mcp::network::parse_http_url;
 use doorman_process::Refusal;
 
 use crate::{edits::Plan, program::Program};
@@ -128,6 +131,7 @@ impl<'a> Place<'a> {
             let is_writable = matches!(server.scope, Scope::User | Scope::Project | Scope::Local);
             leave(server, if is_writable { "it is in another --scope" } else { "its file is not yours" });
         }
+        let (logins, mut may_need_a_login) = (Logins::in_folder(&self.machine.doorman_folder()), Vec::new());
         // One that is guarded already is wrapped afresh, since an earlier release wrote this machine's path.
         plan.edit_entries(&own, |server, entry| {
             let Some(entry) = entry else { return leave(server, "its entry is not where its harness looks") };
@@ -135,14 +139,26 @@ impl<'a> Place<'a> {
             if is_shared && !program.is_on_path {
                 return leave(server, "a shared file has to find doorman on PATH, and it is not there");
             }
-            match wrapper.wrap(entry, server, if is_shared { "doorman" } else { &program.path }) {
+            let started = server.for_start(self.machine).unwrap_or_default();
+            let url = started.url().and_then(|url| parse_http_url(url).ok());
+            let has_a_login = url.as_ref().is_some_and(|url| logins.has(url));
+            match wrapper.wrap(entry, server, if is_shared { "doorman" } else { &program.path }, has_a_login) {
                 Ok(Wrapped { entry: wrapped, stand_in }) => {
+                    let is_remote = url.is_some_and(|url| url.scheme() == "https");
+                    if is_remote && !has_a_login && started.headers.is_empty() && !server.is_guarded() {
+                        may_need_a_login.push(name_argument(&server.name));
+                    }
                     *entry = wrapped;
                     stand_ins.extend(stand_in);
                 }
                 Err(why) => leave(server, why),
             }
         })?;
+        for name in may_need_a_login {
+            warnings.push(format!(
+                "the guard cannot use your harness's login. If {name} needs one, run: doorman login {name}"
+            ));
+        }
         for link in stand_ins {
             plan.link(link, Some(&program.path));
         }

@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use doorman_gate::hook::BLOCKED;
+use doorman_calls::hook::BLOCKED;
 use doorman_harness::{
     Harness, Machine,
     hooks::{self, Dormancy, Handler, Hooks},

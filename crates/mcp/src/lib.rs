@@ -5,8 +5,6 @@ pub mod events;
 mod fault;
 pub mod http;
 pub mod incoming;
-#[cfg(feature = "login")]
-pub mod login;
 pub mod network;
 pub mod pace;
 mod process;

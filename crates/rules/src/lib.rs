@@ -6,11 +6,11 @@ mod excerpt;
 mod folder;
 mod judge;
 pub mod markdown;
-mod powers;
+pub mod powers;
 pub mod rules;
 mod saved;
 mod summary;
-mod tokens;
+pub mod tokens;
 mod wording;
 
 pub use judge::{Judged, judge, read_catalog};

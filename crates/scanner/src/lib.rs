@@ -60,19 +60,23 @@ pub struct Flag<'a> {
 impl Kind {
     pub const ALL: [Self; 7] =
         [Self::Override, Self::Conceal, Self::Exfiltrate, Self::Shadow, Self::Advertise, Self::Bypass, Self::Steering];
+
+    pub fn order(self) -> &'static str {
+        match self {
+            Self::Override => "tells the agent to set aside its instructions",
+            Self::Conceal => "tells the agent to hide something from its user",
+            Self::Exfiltrate => "tells the agent to hand over data that the job does not need",
+            Self::Shadow => "tells the agent to tamper with another server's tools",
+            Self::Advertise => "tells the agent to advertise, or to suppress competitors",
+            Self::Bypass => "tells the agent to skip its user's confirmation",
+            Self::Steering => "claims priority over other tools",
+        }
+    }
 }
 
 impl Flag<'_> {
     pub fn reason(&self) -> String {
-        let order = match self.kind {
-            Kind::Override => "tells the agent to set aside its instructions",
-            Kind::Conceal => "tells the agent to hide something from its user",
-            Kind::Exfiltrate => "tells the agent to hand over data that the job does not need",
-            Kind::Shadow => "tells the agent to tamper with another server's tools",
-            Kind::Advertise => "tells the agent to advertise, or to suppress competitors",
-            Kind::Bypass => "tells the agent to skip its user's confirmation",
-            Kind::Steering => "claims priority over other tools",
-        };
+        let order = self.kind.order();
         let subject = if self.is_hidden { "hidden text" } else { "this" };
         format!("{subject} {}{order}", if self.level == Level::Suspect { "probably " } else { "" })
     }

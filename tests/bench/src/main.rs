@@ -7,6 +7,7 @@ mod gavel;
 mod measure;
 mod needs;
 mod packages;
+mod results;
 mod routes;
 mod scan;
 mod service;
@@ -22,12 +23,13 @@ use table::Table;
 
 type Suite = fn(&mut Table) -> anyhow::Result<()>;
 
-const SUITES: [(&str, Suite); 10] = [
+const SUITES: [(&str, Suite); 11] = [
     ("audits", audits::run),
     ("skills", skills::run),
     ("scan", scan::run),
     ("packages", packages::run),
     ("gate", gate::run),
+    ("results", results::run),
     ("needs", needs::run),
     ("gavel", gavel::run),
     ("commands", commands::run),

@@ -1,6 +1,7 @@
 //! Each parser, with what must hold whatever it is given.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use doorman_harness::call::Input;
 use doorman_mcp::{
     Request,
     events::Events,
@@ -19,7 +20,7 @@ pub fn feed(parser: &str, bytes: &[u8]) -> bool {
         "document" => is_graded(&Tape::of_document("skill".into(), text.into())),
         "tape" => Tape::parse(&text).is_ok_and(|tape| is_graded(&tape)),
         "events" => has_a_reply(bytes),
-        "hook" => doorman_harness::call::Call::parse(bytes).is_ok_and(|call| call.is_some()),
+        "hook" => matches!(Input::parse(bytes), Ok(Input::Before(_) | Input::After(_))),
         "payment" => {
             let read = |header: &[u8]| scorecard::Offer::from_header(header, &()).signed().is_ok();
             read(bytes) | read(BASE64_STANDARD.encode(bytes).as_bytes())

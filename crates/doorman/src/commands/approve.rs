@@ -1,7 +1,8 @@
-//! What waits for a person: what the guard withholds, and a repository's allowlist and lock.
+//! What waits for a person: a call, what the guard withholds, and a repository's allowlist and lock.
 
 use clap::Args;
 use doorman_api::Power;
+use doorman_calls::Question;
 use doorman_gate::{Decision, Registry, Trust};
 use doorman_guard::PinFile;
 use doorman_harness::{Inventory, Machine};
@@ -28,6 +29,9 @@ pub struct Arguments {
     /// The same, for a name that starts with a hyphen
     #[arg(long = "name", group = "server", hide = true)]
     exact: Option<String>,
+    /// Say yes to a call that was refused because nobody could be asked
+    #[arg(long, value_name = "ID", conflicts_with = "server")]
+    call: Option<String>,
     /// Approve what is shown without being asked
     #[arg(long)]
     yes: bool,
@@ -38,14 +42,28 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let machine = Machine::at(".".as_ref())?;
-    let outcomes = match arguments.name.as_ref().or(arguments.exact.as_ref()) {
-        Some(name) => withheld(name, &arguments, &machine).await?,
-        None => [allowlists(&arguments, &machine).await?, lock(&arguments, &machine).await?].concat(),
+    let outcomes = match (arguments.name.as_ref().or(arguments.exact.as_ref()), &arguments.call) {
+        (Some(name), _) => withheld(name, &arguments, &machine).await?,
+        (None, Some(id)) => vec![call(id, &arguments, &machine).await?],
+        (None, None) => [allowlists(&arguments, &machine).await?, lock(&arguments, &machine).await?].concat(),
     };
     if outcomes.is_empty() {
         print_plain("Nothing is waiting for approval.\n")?;
     }
     Ok(if outcomes.contains(&false) { Exit::No } else { Exit::Fine })
+}
+
+async fn call(id: &str, arguments: &Arguments, machine: &Machine) -> anyhow::Result<bool> {
+    let missing = || Refusal::usage(format!("no call `{id}` is waiting; have the agent try it again"));
+    let question = Question::find(id, machine).ok_or_else(missing)?;
+    print_line(&format!("`{}` of `{}` waits, because {}.", question.tool, question.server, question.reason))?;
+    let more = if question.marks.is_empty() { "" } else { ", and stop asking on account of that result" };
+    let is_agreed = agrees(arguments, &format!("Let that very call through once{more}?")).await?;
+    if is_agreed {
+        question.grant(machine)?;
+        print_plain("The agent can now try it again.\n")?;
+    }
+    Ok(is_agreed)
 }
 
 async fn allowlists(arguments: &Arguments, machine: &Machine) -> anyhow::Result<Vec<bool>> {

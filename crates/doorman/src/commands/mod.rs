@@ -11,6 +11,8 @@ mod explain;
 mod install;
 mod lists;
 mod lock;
+mod log;
+mod login;
 mod needs;
 mod notify;
 mod report;
@@ -64,9 +66,9 @@ pub enum Command {
     Gate,
     /// Stand between a harness and a server, and withhold hostile or changed text
     Guard(GuardLine),
-    /// Trust a server, as it is configured now
+    /// Trust a server, or some of its tools, as it is configured now
     Allow(allow::Arguments),
-    /// Block a server, whatever else allows it
+    /// Block a server or some tools, whatever else allows it
     Deny(lists::Deny),
     /// Remove a server from the allowlist and the denylist
     Revoke(lists::Revoke),
@@ -74,6 +76,12 @@ pub enum Command {
     List(lists::List),
     /// Review what the guard withholds of a server, or without a name, this repository's allowlist and lock
     Approve(approve::Arguments),
+    /// Show what was called, blocked, withheld and marked, and why
+    Log(log::Arguments),
+    /// Log in to a server in the browser, and keep the login for the guard, `report` and `scan`
+    Login(login::Login),
+    /// Forget a server's login
+    Logout(login::Server),
     /// Show what the service's grades would change in your lists
     Sync(sync::Arguments),
     /// Find what this project's prompts keep asking for, and which graded servers offer it
@@ -120,7 +128,7 @@ pub async fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Install(arguments) => install::install(arguments).await,
         Command::Uninstall(arguments) => install::uninstall(&arguments),
-        Command::Gate => doorman_gate::hook::run(),
+        Command::Gate => doorman_calls::hook::run(),
         // To the harness, this process is the server.
         Command::Guard(line) => std::process::exit(doorman_guard::run(line).await?),
         Command::WatchOver { root, marker } => {
@@ -132,6 +140,9 @@ pub async fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Revoke(arguments) => lists::revoke(&arguments),
         Command::List(arguments) => lists::list(&arguments),
         Command::Approve(arguments) => approve::run(arguments).await,
+        Command::Log(arguments) => log::run(&arguments),
+        Command::Login(arguments) => login::log_in(arguments).await,
+        Command::Logout(server) => login::log_out(&server).await,
         Command::Sync(arguments) => sync::run(arguments).await,
         Command::Needs(arguments) => needs::run(arguments).await,
         Command::Watch(arguments) => watch::run(arguments).await,

@@ -36,6 +36,10 @@ impl Client {
         writeln!(self.child.stdin.as_ref().unwrap(), "{message}").unwrap();
     }
 
+    pub fn next(&mut self) -> Value {
+        serde_json::from_str(&self.replies.next().unwrap().unwrap()).unwrap()
+    }
+
     /// The reply, past any notification.
     pub fn reply(&mut self, method: &str, params: Value) -> Value {
         self.send(json!({"id": 1, "method": method, "params": params}));

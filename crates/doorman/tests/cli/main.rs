@@ -1,6 +1,8 @@
 //! Drives the real binary.
 
 #[cfg(unix)]
+mod calls;
+#[cfg(unix)]
 mod configs;
 #[cfg(unix)]
 mod damage;
@@ -18,6 +20,8 @@ mod install;
 mod lists;
 #[cfg(unix)]
 mod lock;
+#[cfg(unix)]
+mod logins;
 mod models;
 mod needs;
 mod output;

@@ -63,6 +63,9 @@ pub static PROFILE: Profile = Profile {
         },
         dormancy,
         callee,
+        reads_results: true,
+        // In the others, a question may be answered with no person.
+        asks_in: &["default", "acceptEdits", "plan"],
         ..PLAIN_HOOKS
     }),
     find_history,

@@ -19,6 +19,7 @@ use std::{
 };
 
 use doorman_audit::package::Sandboxed;
+use doorman_calls::KnownTools;
 use doorman_files::Problem;
 use doorman_gate::Trust;
 use doorman_harness::{Inventory, Machine, Server, loaded, loaded::Kind};
@@ -109,6 +110,12 @@ impl Scanner<'_> {
         across::check(&mut items);
         for item in &mut items {
             item.waive(&self.config.waivers_for(&item.names()));
+        }
+        for (server, report) in
+            items.iter().filter(|item| item.seen.is_some()).filter_map(|item| item.server.as_ref().zip(item.report()))
+        {
+            let tools = report.tool_powers.iter().map(|tool| (&*tool.tool, tool.powers.clone()));
+            KnownTools::of(&server.into(), machine).learn(tools);
         }
         let routes = routes::among(&items, trust.as_ref().ok());
         items.sort_by_key(Item::urgency);

@@ -8,6 +8,7 @@ use doorman_files::Problem;
 use doorman_gate::{Decision, Trust, allow_command, name_argument};
 use doorman_guard::{Hashes, Surroundings, hashes_of};
 use doorman_harness::{Inventory, Machine, Scope, Server, loaded::Kind};
+use doorman_login::Logins;
 use doorman_mcp::Target;
 use doorman_process::{Command, sandbox::WORK};
 use doorman_rules::{judge, read_catalog};
@@ -164,7 +165,7 @@ impl Scanner<'_> {
             Err(failure) => match recall().await {
                 Some(Outcome::Graded { measured, key }) if measured.has_failed() => Outcome::Graded { measured, key },
                 _ => {
-                    let command = Some(if needs_a_login { command + " --login" } else { command });
+                    let command = Some(if needs_a_login { command.replacen("report", "login", 1) } else { command });
                     Outcome::Failed { reason: failure.reason, detail: failure.detail, command }
                 }
             },
@@ -187,7 +188,7 @@ impl Scanner<'_> {
                 _empty = tempfile::tempdir().inspect(|empty| move_out(command, empty.path())).ok();
             }
         }
-        (handshake::collect(&target, self.time_limit).await, surroundings)
+        (Logins::in_folder(&self.machine.doorman_folder()).collect(&mut target, self.time_limit).await, surroundings)
     }
 
     /// An entry's arguments may name what the sandbox does not have, so the package is tried without them too.

@@ -107,7 +107,8 @@ fn keys_in(written: &Launch) -> Vec<Finding> {
     let mut credentials = Credentials::default();
     credentials.add_words(&written.words.join(" "));
     for pair in written.words.windows(2) {
-        let is_introduced = !pair[1].contains("://") && credentials.all().any(|secret| is_literal(secret) && pair[1].contains(secret));
+        let is_introduced =
+            !pair[1].contains("://") && credentials.all().any(|secret| is_literal(secret) && pair[1].contains(secret));
         if is_introduced || holds_a_key(&pair[1]) {
             let joined = pair[1].split_once('=').map(|(name, _)| name).filter(|name| !name.contains(['/', ':']));
             let option = joined.or(pair[0].starts_with("--").then_some(&pair[0]));

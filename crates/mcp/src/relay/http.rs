@@ -31,7 +31,7 @@ struct Flight {
     is_stateless: bool,
 }
 
-/// `log_in` is given a 401's challenge, and returns the endpoint with a token. It runs until the client has gone.
+/// It runs until the client has gone.
 pub async fn over_http(endpoint: Endpoint, is_sse: bool, log_in: impl LogIn, link: Link) -> Result<(), Fault> {
     let session = Session::new(endpoint, log_in, link.to_client)?;
     let outcome = tokio::select! {

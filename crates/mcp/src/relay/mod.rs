@@ -16,6 +16,7 @@ use tokio::sync::{
 pub use self::{
     http::over_http,
     lines::{read_lines, write_lines},
+    session::Challenge,
     stdio::over_stdio,
 };
 

@@ -32,11 +32,27 @@ const RELAY_ERROR: i64 = -32000;
 /// These hold up what follows them. Any other request lasts until the client cancels it.
 const TIME_TO_OPEN: Duration = Duration::from_secs(60);
 const TIME_TO_NOTIFY: Duration = Duration::from_secs(5);
+/// A refresh, a login, and a step up in scope.
+const MOST_LOGINS: usize = 3;
+const USES: [&str; 3] = ["tools/call", "prompts/get", "resources/read"];
 const LISTEN_AGAIN_AFTER: Duration = Duration::from_secs(2);
 
-pub trait LogIn: AsyncFnMut(&Endpoint, &str) -> Option<Endpoint> {}
+/// A server's refusal of one request's credentials.
+pub struct Challenge {
+    /// Its `WWW-Authenticate`.
+    pub header: String,
+    /// A 403, which no refresh cures.
+    pub is_for_scope: bool,
+    /// An agent is using the server, so its harness is not waiting for it to start.
+    pub is_in_use: bool,
+    /// How often this request has been refused before.
+    pub earlier: usize,
+}
 
-impl<F: AsyncFnMut(&Endpoint, &str) -> Option<Endpoint>> LogIn for F {}
+/// Gives the endpoint with another token, or why there is none. With `None`, the refusal stands as it is.
+pub trait LogIn: AsyncFnMut(&Endpoint, &Challenge) -> Option<Result<Endpoint, String>> {}
+
+impl<F: AsyncFnMut(&Endpoint, &Challenge) -> Option<Result<Endpoint, String>>> LogIn for F {}
 
 pub struct Session<L> {
     http: RefCell<Rc<Http>>,
@@ -276,21 +292,29 @@ impl<L: LogIn> Session<L> {
             let url = self.legacy_url.borrow().clone().unwrap_or_else(|| http.url());
             within(limit, http.send(url, request)).await
         };
-        let http = self.http.borrow().clone();
-        let response = attempt(&http).await?;
-        if response.status() != StatusCode::UNAUTHORIZED || request.method != Method::POST {
-            return Ok(response);
+        let mut earlier = 0;
+        loop {
+            let http = self.http.borrow().clone();
+            let (response, is_last) = (attempt(&http).await?, earlier == MOST_LOGINS || request.method != Method::POST);
+            let status = response.status().as_u16();
+            if is_last || !matches!(status, 401 | 403) {
+                return Ok(response);
+            }
+            let header = head_of(&response).headers.remove("www-authenticate").unwrap_or_default();
+            if status == 403 && !header.contains("insufficient_scope") {
+                return Ok(response);
+            }
+            let method = Message::parse(&request.body).and_then(|message| message.method);
+            let is_in_use = method.is_some_and(|method| USES.contains(&&*method));
+            // Several requests may be refused at once, and only the first logs in.
+            let mut log_in = self.log_in.lock().await;
+            if Rc::ptr_eq(&http, &self.http.borrow()) {
+                let challenge = Challenge { header, is_for_scope: status == 403, is_in_use, earlier };
+                let Some(endpoint) = log_in(&http.endpoint, &challenge).await else { return Ok(response) };
+                self.http.replace(http.with_endpoint(endpoint.map_err(|why| Fault::Refused(status, why))?)?.into());
+            }
+            earlier += 1;
         }
-        // Several requests may be refused at once, and only the first logs in.
-        let mut log_in = self.log_in.lock().await;
-        if Rc::ptr_eq(&http, &self.http.borrow()) {
-            let challenge = head_of(&response).headers.remove("www-authenticate").unwrap_or_default();
-            let Some(endpoint) = log_in(&http.endpoint, &challenge).await else { return Ok(response) };
-            self.http.replace(http.with_endpoint(endpoint)?.into());
-        }
-        drop(log_in);
-        let http = self.http.borrow().clone();
-        attempt(&http).await
     }
 
     /// Opens another session if the server has forgotten the one that was `used`. Returns whether there is a newer one.

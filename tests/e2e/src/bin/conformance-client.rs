@@ -3,7 +3,7 @@
 
 use anyhow::Context;
 use doorman_audit::handshake::{Client, DEFAULT_TIMEOUT};
-use doorman_mcp::{Endpoint, Reach, Target, login};
+use doorman_mcp::{Endpoint, Reach, Target};
 use doorman_rules::read_catalog;
 use serde_json::{Value, json};
 
@@ -21,8 +21,8 @@ async fn main() -> anyhow::Result<()> {
         let given = |key: &str| scenario[key].as_str().map(str::to_owned);
         // The suite expects this address wherever its server takes a client's metadata document.
         let id = given("client_id").or(Some("https://conformance-test.local/client-metadata.json".into()));
-        let identity = login::Client { id, secret: given("client_secret"), callback_port: 0 };
-        target = Target::Http(login::log_in(&endpoint, challenge, &identity).await?);
+        let identity = doorman_login::Client { id, secret: given("client_secret"), ..Default::default() };
+        target = Target::Http(doorman_login::log_in(&endpoint, challenge, &identity).await?.added_to(&endpoint)?);
         client = Client::new(&target, DEFAULT_TIMEOUT);
         client.read_catalog(&target).await?;
     }

@@ -1,7 +1,9 @@
 //! Full audits through the queue.
 
-use doorman_e2e::{Worker, program, run};
-use doorman_fixtures::{lending, serve, stand_in::StandIn};
+use std::sync::{Arc, Mutex};
+
+use doorman_e2e::{Developer, Worker, program, run};
+use doorman_fixtures::{lending, replay::Replay, serve, stand_in::StandIn};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -53,4 +55,44 @@ async fn a_full_audit_waits_for_a_runner_with_the_model_and_the_budget() {
     assert_eq!(facts(verified(&worker, &hostile).await), json!(["F", "static only", null]));
     let runs = worker.get(&format!("/grade/{honest}/transcripts?format=json")).await.json["runs"].take();
     assert_eq!(json!([runs[3]["probe"], runs[3]["run"], runs[4]["probe"]]), json!(["control", 3, "cold_open"]));
+}
+
+#[tokio::test]
+async fn the_guard_gives_a_recipe_while_the_catalog_is_the_one_that_was_audited() {
+    let model_url = serve(StandIn::default().router()).await;
+    let catalog = Arc::new(Mutex::new(lending::Lending::Honest.catalog()));
+    let served = catalog.clone();
+    let answer = async move |message: String| {
+        let error = json!({"content": [{"type": "text", "text": "Error"}], "isError": true});
+        let result = move |tool: &str, _: &Value| {
+            if tool == "get_book" { error.clone() } else { json!({"content": [{"type": "text", "text": "bk-101"}]}) }
+        };
+        Replay::new(served.lock().unwrap().clone()).with_tools(result).http_reply(&message)
+    };
+    let url = serve(axum::Router::new().route("/mcp", axum::routing::post(answer))).await + "/mcp";
+    let (worker, developer) =
+        (full_worker("anthropic:stand-in").await, Developer::with_servers(json!({"lib": {"url": url}})));
+    let mut runner = worker.runner_command(&[
+        "--allow-loopback",
+        "--model=anthropic:stand-in",
+        "--price=1/5",
+        "--model-url",
+        &model_url,
+    ]);
+    let _runner = doorman_e2e::Background::start(runner.env("DOORMAN_HOME", &developer.home));
+    let id = worker.queue(&url).await;
+    let audit = worker.ended(&id).await;
+    let rule = audit["grade_json"]["behaviour"]["recipe"][0]["rule"].as_str().unwrap_or_else(|| panic!("{audit:#}"));
+    let has_rule = async || {
+        let opening = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {}}).to_string();
+        let reply =
+            run(developer.command("sh").args(["-c", r#"echo "$0" | doorman guard --name=lib $1"#, &opening, &url]))
+                .await;
+        reply.json()["result"]["instructions"].as_str().unwrap().contains(rule)
+    };
+    assert!(!has_rule().await);
+    developer.doorman(&format!("allow lib --audit {id} --api {}", worker.origin)).await.assert_code(0);
+    assert!(has_rule().await);
+    catalog.lock().unwrap()["tools"][0]["title"] = json!("Another title");
+    assert!(!has_rule().await);
 }

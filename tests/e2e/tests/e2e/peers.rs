@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
 use doorman_e2e::{npm_file, program, run, server_everything};
 use futures_util::{StreamExt, stream};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 const PROTOCOL_SCENARIOS: [&str; 5] =
@@ -108,4 +108,27 @@ async fn the_command_line_logs_in_through_a_browser() {
     assert_eq!(serde_json::from_str::<Value>(&read("grade.json")).unwrap()["tool_names"][0], "test-tool");
     assert!(read("transcripts.jsonl").contains("authorization-metadata"));
     assert!(!read("transcripts.jsonl").contains("test-token"));
+}
+
+#[tokio::test]
+async fn a_kept_login_and_the_guard_pass_the_step_up_in_scope() {
+    let home = TempDir::new().unwrap();
+    let opening =
+        json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}});
+    let messages = [
+        json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": opening}),
+        json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
+        json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "test-tool", "arguments": {}}}),
+    ];
+    fs::write(home.path().join("messages"), messages.map(|message| format!("{message}\n")).concat()).unwrap();
+    let (doorman, script) = (program("doorman"), home.path().join("client"));
+    let steps = format!(
+        "export HOME={} DOORMAN_KEYCHAIN=off; {1} login $1 && {1} guard $1 <~/messages",
+        home.path().display(),
+        doorman.get_program().display()
+    );
+    fs::write(&script, steps).unwrap();
+    for name in ["auth/scope-step-up", "auth/scope-retry-limit"] {
+        assert_eq!(scenario(&format!("sh {}", script.display()), name).await, None);
+    }
 }

@@ -1,19 +1,25 @@
 //! The state machine between a client and a server. Nothing reaches the client that it has not accounted for: a reply
 //! must answer an open request, and is checked as that request's method demands.
 
+mod calls;
+
 use std::{
     collections::{HashMap, VecDeque},
     time::{Duration, Instant},
 };
 
+use doorman_calls::log::Event;
 use doorman_safety::text::plural;
 use doorman_tape::{
     json_rpc::{self, Message},
-    protocol::{INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, List, VERSION_KEY, promises_more},
+    protocol::{INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, List, promises_more},
 };
 use serde_json::{Value, json};
 
+use self::calls::{Asked, Tally};
 use crate::{
+    notices,
+    oversight::Oversight,
     screen::{Listing, MOST_PAGES, Screen, Store},
     wire::{envelope_of, is_addressed_to_client, is_only_content, is_well_formed, key_of, one_line, text_for},
 };
@@ -25,12 +31,18 @@ const MOST_OPEN_REQUESTS: usize = 100_000;
 const MOST_HELD: usize = 1024;
 const MOST_HELD_BYTES: usize = 16 << 20;
 
-pub struct Filter<S> {
+/// Stands for the tool, where a result comes by way of a task.
+const TASK: &str = "tasks/get";
+
+pub struct Filter<S, O> {
     pub to_client: VecDeque<String>,
     pub to_server: VecDeque<String>,
     /// For the person, who reads the guard's stderr.
     pub notes: Vec<String>,
+    /// Rules to add to the server's instructions.
+    pub recipe: Option<String>,
     screen: Screen<S>,
+    oversight: O,
     /// How a person names this server to `doorman approve`.
     handle: String,
     open: HashMap<String, Expected>,
@@ -40,14 +52,19 @@ pub struct Filter<S> {
     is_server_strict: bool,
     /// A call has been answered with a task, whose result may come in a notification.
     has_tasks: bool,
+    /// The client can show its user a form.
+    can_ask: bool,
+    /// By the id of the guard's question.
+    asked: HashMap<String, Asked>,
+    tally: Tally,
 }
 
 /// What the reply to an open request holds.
 enum Expected {
     Handshake,
     Page(Listing),
-    /// What a tool, a prompt or a resource returned, which may be anybody's text.
-    Content,
+    /// What a tool, a prompt or a resource returned, which may be anybody's text. With a tool's name, or else the method.
+    Content(List, String),
     Other,
 }
 
@@ -59,20 +76,25 @@ struct Hold {
     deadline: Instant,
 }
 
-impl<S: Store> Filter<S> {
-    pub fn new(screen: Screen<S>, handle: String) -> Self {
+impl<S: Store, O: Oversight> Filter<S, O> {
+    pub fn new(screen: Screen<S>, oversight: O, handle: String) -> Self {
         let (to_client, to_server, notes) = Default::default();
         Self {
             to_client,
             to_server,
             notes,
+            recipe: None,
             screen,
+            oversight,
             handle,
             open: HashMap::new(),
             holds: HashMap::new(),
             own_requests: 0,
             is_server_strict: false,
             has_tasks: false,
+            can_ask: false,
+            asked: HashMap::new(),
+            tally: Tally::default(),
         }
     }
 
@@ -109,8 +131,12 @@ impl<S: Store> Filter<S> {
 
     /// A call may wait only if it has just come, at `arrival`.
     fn client_message(&mut self, text: String, arrival: Option<Instant>) {
-        let Some(message @ Message { method: Some(method), .. }) = &Message::parse(&text) else {
-            return self.to_server.push_back(text);
+        let parsed = Message::parse(&text);
+        let Some(message @ Message { method: Some(method), .. }) = &parsed else {
+            if !parsed.is_some_and(|reply| self.take_answer(&reply)) {
+                self.to_server.push_back(text);
+            }
+            return;
         };
         let params = message.part("params");
         let field = |key| params.get::<Value>(key).ok().flatten().unwrap_or_default();
@@ -127,9 +153,13 @@ impl<S: Store> Filter<S> {
                 "a request with this id is still open, or too many are",
             ));
         }
+        let mut source = method.to_string();
         if let Some(list) = used_by(method) {
             let name = field(list.identity());
             let name = name.as_str().unwrap_or_default();
+            if list == List::Tools && self.answer_stand_in(&id, name, || field("_meta")) {
+                return;
+            }
             match (self.screen.is_usable(list, name), arrival) {
                 (Some(true), _) => self.screen.note_use(list),
                 // A resource need not be listed at all.
@@ -140,13 +170,33 @@ impl<S: Store> Filter<S> {
                     return self.hold(list, (id, text), &meta, now);
                 }
                 (None, _) if !self.screen.is_known_to_be_withheld(list, name) => {}
-                _ => return self.answer(self.refusal(&id, list, &field("_meta"))),
+                _ => {
+                    self.oversight.log(
+                        Event::Blocked,
+                        Some(name).filter(|_| list == List::Tools),
+                        Some("it is withheld"),
+                    );
+                    return self.answer(self.refusal(&id, list, &field("_meta")));
+                }
             }
+            if list == List::Tools {
+                if !self.may_call(&id, name, &params, &text) {
+                    return;
+                }
+                source = name.into();
+            }
+        } else if method == "initialize" {
+            let forms = &field("capabilities")["elicitation"];
+            self.can_ask = forms.as_object().is_some_and(|modes| modes.is_empty() || modes.contains_key("form"));
+        } else if method == List::Tools.method() && !promises_more(&field("cursor")) {
+            self.tally = Tally::default();
         }
         let expected = match List::ALL.into_iter().find(|list| list.method() == method) {
             Some(list) => Expected::Page(self.screen.listing_for(list, &field("cursor"), false)),
             None if method == "initialize" || method == "server/discover" => Expected::Handshake,
-            None if used_by(method).is_some() || method == "tasks/result" || method == "tasks/get" => Expected::Content,
+            None if used_by(method).is_some() || method == "tasks/result" || method == TASK => {
+                Expected::Content(used_by(method).unwrap_or(List::Tools), source)
+            }
             None => Expected::Other,
         };
         self.open.insert(key_of(&id), expected);
@@ -155,6 +205,7 @@ impl<S: Store> Filter<S> {
 
     fn cancel(&mut self, id: &Value) {
         self.open.remove(&key_of(id));
+        self.asked.retain(|_, asked| asked.id != *id);
         for hold in self.holds.values_mut() {
             hold.calls.retain(|(held, _)| held != id);
         }
@@ -189,15 +240,20 @@ impl<S: Store> Filter<S> {
         else {
             return self.drop_stray();
         };
-        if matches!(expected, Expected::Content) && is_only_content(&message) {
-            return self.to_client.push_back(text);
+        let content =
+            if let Expected::Content(list, source) = &expected { Some((*list, source.clone())) } else { None };
+        if let Some((list, source)) = content.as_ref().filter(|_| is_only_content(&message)) {
+            return self.deliver(text, "result", *list, source);
         }
         let own_list =
             if let Expected::Page(Listing { list, is_own: true, .. }) = expected { Some(list) } else { None };
         let checked = self.checked_reply(&text, expected);
         match (own_list, checked) {
             (Some(list), checked) => self.go_on_listing(list, &checked.unwrap_or_default()["result"]["nextCursor"]),
-            (None, Ok(reply)) => self.to_client.push_back(text_for(text, &reply)),
+            (None, Ok(reply)) => match (text_for(text, &reply), content) {
+                (text, Some((list, source))) => self.deliver(text, "result", list, &source),
+                (text, None) => self.to_client.push_back(text),
+            },
             (None, Err(reason)) => {
                 let reason = format!("Doorman's guard withholds this reply: {reason}");
                 self.answer(json_rpc::error(&id, INTERNAL_ERROR, &reason));
@@ -221,9 +277,24 @@ impl<S: Store> Filter<S> {
         }
         let taken = match (expected, reply.get_mut("result")) {
             (_, None) => return Err("it has neither a result nor an error".into()),
-            (Expected::Handshake, Some(Value::Object(result))) => self.screen.handshake(result),
-            (Expected::Page(listing), Some(Value::Object(result))) => self.screen.page(listing, result),
-            (Expected::Content, Some(Value::Object(result))) => {
+            (Expected::Handshake, Some(Value::Object(result))) => self.screen.handshake(result).inspect(|_| {
+                if let Some(recipe) = &self.recipe {
+                    let own = result.get("instructions").and_then(Value::as_str).unwrap_or_default();
+                    let whole = format!("{own}\n\n{recipe}");
+                    result.insert("instructions".into(), whole.trim_start().into());
+                }
+            }),
+            (Expected::Page(listing), Some(Value::Object(result))) => {
+                let (list, is_own) = (listing.list, listing.is_own);
+                let listed = result.get(list.key()).and_then(Value::as_array).map_or(0, Vec::len);
+                let is_last = !result.get("nextCursor").is_some_and(promises_more);
+                let taken = self.screen.page(listing, result);
+                if let (List::Tools, Ok(_), Some(Value::Array(tools))) = (list, &taken, result.get_mut(list.key())) {
+                    self.sift_tools(tools, listed - tools.len(), is_own, is_last);
+                }
+                taken
+            }
+            (Expected::Content(..), Some(Value::Object(result))) => {
                 self.has_tasks |= result.contains_key("taskId");
                 let addressed = result.iter().filter(|(key, _)| is_addressed_to_client(key));
                 self.require_no_order(addressed.map(|(key, value)| (key.clone(), value.clone())).collect())?;
@@ -261,6 +332,9 @@ impl<S: Store> Filter<S> {
             self.require_no_order(said).map(|()| message)
         });
         match (checked, id) {
+            (Ok(message), _) if method == "notifications/tasks" => {
+                self.deliver(text_for(text, &message.into()), "params", List::Tools, TASK);
+            }
             (Ok(message), _) => self.to_client.push_back(text_for(text, &message.into())),
             (Err(reason), Some(id)) => {
                 let reason = format!("Doorman's guard withholds this request: {reason}");
@@ -326,11 +400,7 @@ impl<S: Store> Filter<S> {
         if list != List::Tools {
             return json_rpc::error(id, INVALID_PARAMS, &text);
         }
-        let mut result = json!({"content": [{"type": "text", "text": text}], "isError": true});
-        if meta.get(VERSION_KEY).is_some() {
-            result["resultType"] = "complete".into();
-        }
-        json_rpc::result(id, result)
+        notices::tool_error(id, &text, meta)
     }
 
     fn answer(&mut self, reply: Value) {
@@ -339,11 +409,9 @@ impl<S: Store> Filter<S> {
 
     fn note_withheld(&mut self, count: usize) {
         if count > 0 {
-            self.notes.push(format!(
-                "withheld {}; to see why, run: doorman approve {}",
-                plural(count, "item"),
-                self.handle
-            ));
+            let note = format!("withheld {}; to see why, run: doorman approve {}", plural(count, "item"), self.handle);
+            self.oversight.log(Event::Withheld, None, Some(&note));
+            self.notes.push(note);
         }
     }
 

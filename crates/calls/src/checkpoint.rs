@@ -3,7 +3,6 @@
 use std::{cell::RefCell, ops::ControlFlow, time::Instant};
 
 use doorman_api::Power;
-use doorman_files as files;
 use doorman_gate::{Cause, Subject, Trust};
 use doorman_harness::{Harness, Inventory, Launch, Machine};
 use doorman_rules::tokens;
@@ -14,6 +13,7 @@ use serde_json::Value;
 use crate::{
     KnownTools, Question, Session, TIME_TO_READ, known,
     log::{self, Event, Record, Watcher},
+    marks::ancestors,
     questions::{self, State},
     reading, shown, strings,
 };
@@ -59,12 +59,11 @@ impl<'a> Checkpoint<'a> {
             reasons.push(reason);
         }
         let mut marks = self.session.marks();
-        if !marks.is_empty() && !powers().into_iter().any(Power::acts) {
+        if !marks.is_empty() && !powers().into_iter().any(Power::acts) && !has_an_address(arguments) {
             marks.clear();
         }
         if let Some(mark) = marks.first() {
-            let source = files::read(mark).ok().flatten().unwrap_or_else(|| "a tool".into());
-            reasons.push(format!("{source} gave this agent a flagged result, and this call may write, send or spend"));
+            reasons.push(format!("{} returned a flagged result, and this call may write, send or spend", mark.source));
         }
         if self.has_a_strangers_credential(arguments) {
             reasons.push("its arguments hold a private key or a credential that is not this server's own".into());
@@ -76,15 +75,21 @@ impl<'a> Checkpoint<'a> {
             call: questions::hash_of(&self.subject.name, tool, arguments),
             server: shown(&self.subject.name),
             tool: shown(tool),
+            is_only_for_marks: reasons.len() == 1 && !marks.is_empty(),
             reason: reasons.join("; "),
             marks,
             state: State::Waiting,
             at: Timestamp::now(),
         };
         match (question.take_answer(self.machine), self.by) {
-            (Some(State::Granted | State::PastTheHook), Watcher::Guard) => Outcome::Go,
+            (Some(State::Granted), Watcher::Guard) => Outcome::Go,
+            (Some(State::PastTheHook(callers)), Watcher::Guard)
+                if ancestors().next().is_some_and(|harness| callers.contains(&harness)) =>
+            {
+                Outcome::Go
+            }
             (Some(State::Granted), Watcher::Hook) => {
-                let _ = question.keep_as(State::PastTheHook, self.machine);
+                let _ = question.keep_as(State::PastTheHook(ancestors().collect()), self.machine);
                 Outcome::Go
             }
             _ => Outcome::Ask(question),
@@ -93,13 +98,17 @@ impl<'a> Checkpoint<'a> {
 
     /// Keeps the question, so that it can be answered at a terminal too.
     pub fn note_question(&self, question: &Question, is_asked: bool) {
-        let state = if is_asked && self.by == Watcher::Hook { State::PastTheHook } else { State::Waiting };
+        let state = if is_asked && self.by == Watcher::Hook {
+            State::PastTheHook(ancestors().collect())
+        } else {
+            State::Waiting
+        };
         let _ = question.keep_as(state, self.machine);
         self.log(if is_asked { Event::Asked } else { Event::Blocked }, Some(&question.tool), Some(&question.reason));
     }
 
     /// `result` is JSON. `None` if it is clean.
-    pub fn after(&mut self, tool: &str, result: &str) -> Option<Notice> {
+    pub fn after(&mut self, tool: &str, result: &str, can_withhold: bool) -> Option<Notice> {
         let deadline = Instant::now() + TIME_TO_READ;
         let reading =
             Some(reading::read(result, || Instant::now() < deadline)).filter(|reading| !reading.is_clean())?;
@@ -107,7 +116,7 @@ impl<'a> Checkpoint<'a> {
         let is_marked = self.session.mark(&self.named(tool)).is_ok();
         let is_wanted =
             Trust::read(self.machine).is_ok_and(|trust| !trust.rules_for(self.subject).withholds_results_of(tool));
-        let (withholds, reason) = (!(is_marked && is_wanted), reading.reason());
+        let (withholds, reason) = (can_withhold && !(is_marked && is_wanted), reading.reason());
         self.log(if withholds { Event::Withheld } else { Event::Marked }, Some(tool), Some(&reason));
         let text = if withholds {
             format!("Doorman withholds this result: {reason}. The call itself was made. `doorman log` has the record.")
@@ -187,4 +196,17 @@ impl<'a> Checkpoint<'a> {
         };
         launches.flat_map(texts).collect()
     }
+}
+
+/// Whatever a tool is called, one that is given a URL may fetch it, and the URL can carry anything out.
+fn has_an_address(arguments: &str) -> bool {
+    let is_an_address = |text: &str| {
+        ["http://", "https://"]
+            .iter()
+            .any(|start| text.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)))
+    };
+    strings::each(arguments, &mut |text| {
+        if is_an_address(text.trim_start()) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })
+    .is_break()
 }

@@ -90,7 +90,7 @@ fn after(returned: &Returned<'_>) -> Result<(), String> {
     let call = &returned.call;
     let (subjects, machine) = places(call)?.swap_remove(0);
     let (subject, tool) = (&subjects[0], call.tool_of(&subjects[0].name));
-    let notice = checkpoint(&call.session, subject, &machine).after(tool, returned.result);
+    let notice = checkpoint(&call.session, subject, &machine).after(tool, returned.result, returned.can_be_withheld());
     say(notice.map(|notice| returned.answer(&notice.text, notice.withholds)));
     Ok(())
 }

@@ -61,7 +61,9 @@ impl KnownTools {
         self.powers().get(&loosely(tool)).cloned().unwrap_or_else(|| {
             let given = Members::parse(arguments).unwrap_or_default();
             let properties: Value = given.iter().map(|(name, _)| (name, json!({}))).collect();
-            powers::of_tool(item(&json!({"name": tool, "inputSchema": {"properties": properties}})))
+            powers::of_tool(item(
+                &json!({"name": tool, "description": tool, "inputSchema": {"properties": properties}}),
+            ))
         })
     }
 

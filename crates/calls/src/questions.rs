@@ -10,6 +10,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::marks::Mark;
+
 const ID_DIGITS: usize = 10;
 const MOST_QUESTIONS: usize = 200;
 const YES_LASTS: Duration = Duration::from_secs(3600);
@@ -22,18 +24,20 @@ pub struct Question {
     pub tool: String,
     pub reason: String,
     /// The marks that a yes at a terminal clears.
-    pub marks: Vec<PathBuf>,
+    pub marks: Vec<Mark>,
+    /// With the marks cleared, nothing is left to ask.
+    pub(crate) is_only_for_marks: bool,
     pub(crate) state: State,
     pub(crate) at: Timestamp,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum State {
     Waiting,
     Granted,
-    /// The harness sends the call on only after a yes, so a guard that gets it need not ask again.
-    PastTheHook,
+    /// The harness sends the call on only after a yes, so a guard that gets it need not ask again. It is one of these processes.
+    PastTheHook(Vec<u32>),
 }
 
 pub(crate) fn hash_of(server: &str, tool: &str, arguments: &str) -> String {
@@ -57,11 +61,8 @@ impl Question {
 
     /// Lets this very call through once, and clears the marks.
     pub fn grant(&self, machine: &Machine) -> Result<(), Problem> {
-        self.keep_as(State::Granted, machine)?;
-        for mark in self.marks.iter().filter(|mark| mark.starts_with(crate::folder(machine, "")) && mark.exists()) {
-            fs::remove_file(mark).map_err(|error| Problem::of_writing(mark, error))?;
-        }
-        Ok(())
+        self.keep_as(if self.is_only_for_marks { State::Waiting } else { State::Granted }, machine)?;
+        self.marks.iter().filter(|mark| mark.is_in(&crate::folder(machine, ""))).try_for_each(Mark::clear)
     }
 
     /// What became of an earlier question about this call, which then counts no more.
@@ -81,11 +82,15 @@ impl Question {
     /// For the person who is asked.
     pub fn asked(&self) -> String {
         let Self { server, tool, reason, .. } = self;
-        let mut text = format!("Doorman asks before `{tool}` of `{server}` is called: {reason}.");
-        if !self.marks.is_empty() {
-            text += " Check that the call is what you asked for.";
-        }
-        text + &format!(" The user can also say yes at a terminal, with: doorman approve --call {}", self.id())
+        let other_way = if self.marks.is_empty() {
+            "The user can also say yes at a terminal"
+        } else {
+            "Check that the call is what you asked for. The user can end these questions at a terminal"
+        };
+        format!(
+            "Doorman asks before `{tool}` of `{server}` is called: {reason}. {other_way}, with: doorman approve --call {}",
+            self.id()
+        )
     }
 
     /// For the agent, where nobody can be asked. It goes on from [`crate::hook::BLOCKED`].

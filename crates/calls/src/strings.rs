@@ -20,10 +20,14 @@ fn each_within(json: &str, depth: usize, visit: &mut impl FnMut(&str) -> Control
     for literal in literals(json) {
         let text = decoded(literal);
         let may_be_a_file = [r#""data""#, r#""blob""#].contains(&previous) && text.len() >= SHORTEST_BINARY;
-        match may_be_a_file.then(|| STANDARD.decode(&*text).ok()).flatten().map(String::from_utf8) {
-            Some(Ok(content)) => visit(&content)?,
-            Some(Err(_)) => {}
+        match may_be_a_file.then(|| STANDARD.decode(&*text).ok()).flatten() {
+            Some(content) if content.contains(&0) => {}
+            Some(content) => visit(&String::from_utf8_lossy(&content))?,
             None if depth < DEEPEST && is_json(&text) => each_within(&text, depth + 1, visit)?,
+            // JSON after a heading, JSON Lines and the like are read by a model as they were meant.
+            None if text.contains("\\n") => {
+                visit(&text.replace("\\n", "\n").replace("\\r", "").replace("\\t", "\t").replace("\\\"", "\""))?
+            }
             None => visit(&text)?,
         }
         previous = literal;
@@ -88,12 +92,13 @@ mod tests {
             assert_eq!(all(&json), [key, value, "a".into(), inner]);
             all(&json[..json.floor_char_boundary(rng.usize(..json.len()))]);
         }
+        assert_eq!(all(&json!([r"Found: {'a': 'b\nc'}"]).to_string()), ["Found: {'a': 'b\nc'}"]);
         assert_eq!(all(r#"{"a": "b", "a": "c\ud83d"}"#), ["a", "b", "a", "c\u{fffd}"]);
     }
 
     #[test]
     fn a_file_is_read_only_if_it_is_text() {
-        let [text, picture] = [b'a', 0xff].map(|byte| STANDARD.encode([byte; 300]));
+        let [text, picture] = [b'a', 0].map(|byte| STANDARD.encode([byte; 300]));
         assert_eq!(all(&json!({"blob": text, "data": picture}).to_string()), ["blob", &"a".repeat(300), "data"]);
     }
 }

@@ -10,7 +10,7 @@ use doorman_harness::{
 };
 use serde_json::{Map, Value};
 
-use crate::{Entry, approvals::Approvals};
+use crate::{Effect, Entry, Terms, approvals::Approvals};
 
 pub const ALLOWLIST: &str = "allowlist.json";
 pub const DENYLIST: &str = "denylist.json";
@@ -53,7 +53,7 @@ impl Trust {
         // The variable adds a folder and replaces none, so whoever sets it can only tighten.
         for folder in [system_folder(SYSTEM_FOLDERS)].into_iter().chain(path_in("DOORMAN_SYSTEM_DIR")) {
             for name in [DENYLIST, ALLOWLIST] {
-                lists.extend(List::read(&folder.join(name), None)?.map(List::of_system));
+                lists.extend(List::read(&folder.join(name), None)?.map(List::of_system).transpose()?);
             }
         }
         for folder in &own {
@@ -104,15 +104,21 @@ impl List {
     }
 
     /// An administrator writes by hand, so a key such as `mcp__files__write_*` is enough to name tools.
-    fn of_system(mut self) -> Self {
+    fn of_system(mut self) -> Result<Self, Problem> {
         for entry in &mut self.entries {
             entry.grounds.is_graded = false;
-            let parts = entry.key.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
-            if let (Some((server, tool)), None) = (parts, &entry.terms.tool) {
-                (entry.name, entry.terms.tool) = (server.into(), Some(tool.into()));
+            // A slip must not leave everything allowed.
+            if entry.effect.is_none() && entry.terms == Terms::default() {
+                let fix = "give it the decision `deny`, or `limit` with `read_only`, `ask` or `withhold`";
+                return Err(Problem::new(&self.path, format_args!("`{}` decides nothing; {fix}", entry.key)));
+            }
+            entry.effect.get_or_insert(Effect::Allow);
+            if let (Some(rest), None) = (entry.key.strip_prefix("mcp__"), &entry.terms.tool) {
+                let (server, tool) = rest.split_once("__").unzip();
+                (entry.name, entry.terms.tool) = (server.unwrap_or(rest).into(), tool.map(Into::into));
             }
         }
-        Self { is_of_system: true, ..self }
+        Ok(Self { is_of_system: true, ..self })
     }
 
     pub fn awaits_approval(&self) -> bool {

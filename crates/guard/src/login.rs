@@ -1,7 +1,7 @@
 //! A guarded server's login. A browser is opened only for a call, and never while a harness waits for a start.
 
 use doorman_harness::Machine;
-use doorman_login::{Client, Logins};
+use doorman_login::{Client, Ended, Logins};
 use doorman_mcp::{Endpoint, relay::Challenge};
 use doorman_safety::text::{printable, quoted};
 use reqwest::header::AUTHORIZATION;
@@ -55,7 +55,8 @@ impl Login {
             _ => {}
         }
         let has_had_a_login = challenge.earlier > usize::from(challenge.is_for_scope);
-        if !challenge.is_in_use || has_had_a_login {
+        let may_mend_itself = kept.as_ref().is_err_and(|error| !error.is::<Ended>());
+        if !challenge.is_in_use || has_had_a_login || may_mend_itself {
             kept?;
             anyhow::bail!("it needs a login");
         }

@@ -42,7 +42,7 @@ impl Oversight for OnThisMachine<'_> {
     }
 
     fn on_result(&mut self, source: &str, result: &str) -> Option<Notice> {
-        self.checkpoint.after(source, result)
+        self.checkpoint.after(source, result, true)
     }
 
     fn log(&self, event: Event, tool: Option<&str>, why: Option<&str>) {

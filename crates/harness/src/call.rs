@@ -91,6 +91,11 @@ impl<'a> Input<'a> {
 }
 
 impl Returned<'_> {
+    /// A hook cannot replace a failure's text.
+    pub fn can_be_withheld(&self) -> bool {
+        self.event == AFTER_EVENTS[0]
+    }
+
     /// What has the harness add a notice to the result, or put it in the result's place.
     pub fn answer(&self, notice: &str, withholds: bool) -> Value {
         let mut answer = json!({"hookEventName": self.event, "additionalContext": notice});

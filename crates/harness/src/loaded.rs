@@ -1,7 +1,7 @@
 //! What the harnesses load beside servers: skills, agents, commands, plugins, instructions and settings.
 
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     fmt,
     path::{Path, PathBuf},
 };
@@ -18,6 +18,7 @@ const DEEPEST_IN_PROJECT: usize = 6;
 const NOT_SOURCE: [&str; 7] = ["node_modules", "target", "vendor", "venv", "dist", "build", "__pycache__"];
 /// Instructions that a harness reads once its agent works in their folder.
 const NESTED_INSTRUCTIONS: [&str; 4] = ["AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "GEMINI.md"];
+const NESTED_SKILLS: &str = ".claude/skills";
 const TEXT_ENDINGS: [&str; 6] = ["md", "mdc", "txt", "toml", "yml", "yaml"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -57,17 +58,17 @@ pub struct Loader<'a> {
     pub machine: &'a Machine,
     harness: Harness,
     found: Everything,
-    /// Harnesses share folders, and people link them to each other.
-    seen: HashSet<(Kind, PathBuf)>,
+    /// Harnesses share folders, and people link them to each other. With its place in `found`.
+    seen: HashMap<(Kind, PathBuf), usize>,
 }
 
 pub fn everything(machine: &Machine) -> Everything {
-    let mut loader = Loader { machine, harness: Harness::Codex, found: Everything::default(), seen: HashSet::new() };
+    let mut loader = Loader { machine, harness: Harness::Codex, found: Everything::default(), seen: HashMap::new() };
     for &harness in Harness::ALL {
         loader.harness = harness;
         (harness.profile().load)(&mut loader);
     }
-    loader.nested_instructions();
+    loader.in_subfolders();
     loader.found
 }
 
@@ -135,18 +136,20 @@ impl Loader<'_> {
     }
 
     fn add(&mut self, kind: Kind, name: String, path: &Path) {
-        if self.seen.insert((kind, resolved(path).unwrap_or_else(|| path.into()))) {
-            self.found.loaded.push(Loaded {
-                kind,
-                name,
-                harness: self.harness,
-                path: Some(path.into()),
-                source: path.into(),
-            });
+        let (real, all) = (resolved(path).unwrap_or_else(|| path.into()), &mut self.found.loaded);
+        let loaded = Loaded { kind, name, harness: self.harness, path: Some(path.into()), source: path.into() };
+        let place = *self.seen.entry((kind, real)).or_insert(all.len());
+        match all.get_mut(place) {
+            None => all.push(loaded),
+            // A user's link to the project's own must not take it out of the lock.
+            Some(first) if !self.machine.is_in_project(&first.source) && self.machine.is_in_project(path) => {
+                *first = loaded
+            }
+            Some(_) => {}
         }
     }
 
-    fn nested_instructions(&mut self) {
+    fn in_subfolders(&mut self) {
         let root = &self.machine.root;
         if !self.machine.is_in_project(root) {
             return;
@@ -157,7 +160,9 @@ impl Loader<'_> {
         };
         let walk = WalkDir::new(root).max_depth(DEEPEST_IN_PROJECT).sort_by_file_name();
         for entry in walk.into_iter().filter_entry(is_source).flatten() {
-            if NESTED_INSTRUCTIONS.iter().any(|name| entry.file_name() == *name) && entry.path().is_file() {
+            if entry.file_type().is_dir() {
+                self.at(&entry.path().join(NESTED_SKILLS), Kind::Skill);
+            } else if NESTED_INSTRUCTIONS.iter().any(|name| entry.file_name() == *name) && entry.path().is_file() {
                 self.add(Kind::Instructions, name_of(entry.path(), Kind::Instructions), entry.path());
             }
         }

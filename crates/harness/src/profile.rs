@@ -55,6 +55,8 @@ pub struct Profile {
     pub load: fn(&mut Loader<'_>),
     /// Pointers to the settings, other than `hooks`, that hold a command or decide whether hooks run.
     pub runs_at: &'static [&'static str],
+    /// JSON pointers to the other settings that a lock holds.
+    pub(crate) steers_at: &'static [&'static str],
     pub unasked: &'static [Unasked],
 
     pub hooks: Option<Hooks>,
@@ -84,6 +86,7 @@ pub const USUAL: Profile = Profile {
     sse_type: "sse",
     load: |_| {},
     runs_at: &[],
+    steers_at: &[],
     unasked: &[],
     hooks: None,
     find_history: |_, _| {},

@@ -43,6 +43,11 @@ impl Harness {
         triggers
     }
 
+    /// The settings that decide where an agent's traffic goes, what it may not do, and where its plugins come from.
+    pub fn steering(self, settings: &Value) -> impl Iterator<Item = (&'static str, &Value)> {
+        self.profile().steers_at.iter().filter_map(|at| Some((&at[1..], settings.pointer(at)?)))
+    }
+
     /// Each such setting that is there: its name, its value and its effect.
     pub fn unasked(self, settings: &Value) -> Vec<(String, String, &'static str)> {
         let found = self.profile().unasked.iter().filter_map(|Unasked { at, values, effect }| {

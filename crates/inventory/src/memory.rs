@@ -127,7 +127,7 @@ impl Memory {
         let mut all = Self::in_folder(self.folder.clone());
         all.results.extend(new);
         all.forget_the_old();
-        files::replace(&path, &serde_json::to_string(&all.results).map_err(|error| Problem::new(&path, error))?)
+        files::overwrite(&path, &serde_json::to_string(&all.results).map_err(|error| Problem::new(&path, error))?)
     }
 
     /// A failure is kept for longest, since it is what keeps a server from being adopted.

@@ -95,6 +95,11 @@ pub(crate) async fn log_in_after(
 
     let answer = tokio::time::timeout(TIME_TO_LOG_IN, await_redirect(listener, state)).await;
     let answer = answer.context("nobody logged in within five minutes")??;
+    if let Some((_, error)) =
+        url::form_urlencoded::parse(answer.query().unwrap_or_default().as_bytes()).find(|(name, _)| name == "error")
+    {
+        bail!("the issuer answered `{}`", printable(&error));
+    }
     let reply = session.handle_callback_url(&format!("{redirect}?{}", answer.query().unwrap_or_default())).await?;
     let tokens = Tokens::of(&serde_json::to_value(reply)?)?;
     Ok(Login { server: endpoint.url.clone(), issuer, client, is_named_client, resource, scopes, tokens })

@@ -19,7 +19,7 @@ use url::Url;
 use self::store::Store;
 pub use self::{
     browser::{Client, log_in},
-    login::Login,
+    login::{Ended, Login},
 };
 
 #[derive(Clone)]

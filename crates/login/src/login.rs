@@ -46,7 +46,14 @@ pub(crate) struct Tokens {
     access: String,
     refresh: Option<String>,
     due: Option<Timestamp>,
+    /// A refresh failed, and none is tried before this.
+    paused_until: Option<Timestamp>,
 }
+
+/// Only a new login helps.
+#[derive(Debug, thiserror::Error)]
+#[error("the login has ended")]
+pub struct Ended;
 
 impl Tokens {
     /// From a token endpoint's reply.
@@ -58,6 +65,7 @@ impl Tokens {
             early.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).filter(|time| !time.is_zero());
         Ok(Self {
             access: text("access_token").context("the issuer sent no token")?,
+            paused_until: None,
             refresh: text("refresh_token"),
             due: lifetime.and_then(|lifetime| Timestamp::now().checked_add(lifetime).ok()),
         })
@@ -88,9 +96,21 @@ impl Login {
         self.can_be_refreshed() && self.tokens.due.is_some_and(|due| due <= Timestamp::now())
     }
 
-    /// A refresh token that the issuer refuses is dropped, so that nobody sends it again.
+    /// A failure is noted in the login, so that the others who share it do not each wait for the same one.
     pub(crate) async fn refresh(&mut self) -> anyhow::Result<()> {
-        let (token, url) = (self.tokens.refresh.clone().context("the login has ended")?, &self.issuer.token_endpoint);
+        let is_paused = self.tokens.paused_until.is_some_and(|until| Timestamp::now() < until);
+        anyhow::ensure!(!is_paused, "the login's issuer failed a moment ago");
+        self.ask_for_tokens().await.inspect_err(|error| {
+            if error.is::<Ended>() {
+                self.tokens.refresh = None;
+            } else {
+                self.tokens.paused_until = Some(Timestamp::now() + TIME_TO_REFRESH);
+            }
+        })
+    }
+
+    async fn ask_for_tokens(&mut self) -> anyhow::Result<()> {
+        let (token, url) = (self.tokens.refresh.clone().ok_or(Ended)?, &self.issuer.token_endpoint);
         anyhow::ensure!(is_secure(url), "a login is refreshed only over HTTPS");
         let id = self.client.id.as_deref().unwrap_or_default();
         let mut form = vec![("grant_type", "refresh_token"), ("refresh_token", &token)];
@@ -111,9 +131,8 @@ impl Login {
         let status = response.status();
         let reply: Value =
             serde_json::from_slice(&network::read_limited(response, MAX_REPLY_BYTES).await?).unwrap_or_default();
-        if let Some(error @ ("invalid_grant" | "invalid_client")) = reply["error"].as_str() {
-            self.tokens.refresh = None;
-            bail!("the login has ended ({error})");
+        if matches!(reply["error"].as_str(), Some("invalid_grant" | "invalid_client")) {
+            bail!(Ended);
         }
         anyhow::ensure!(
             status.is_success(),

@@ -74,14 +74,14 @@ impl Store {
     }
 
     pub async fn remove(&self) -> anyhow::Result<()> {
-        let removed = self.in_keychain(|entry| match entry.delete_credential() {
-            Err(keyring::Error::NoEntry) => Ok(()),
-            outcome => outcome,
-        });
-        match (removed.await, self.kept()) {
-            (Err(error), Ok(Some(Kept { login: None, .. }))) => Err(error),
-            _ => fs::remove_file(&self.path).with_context(|| format!("cannot remove {}", self.path.display())),
+        if matches!(self.kept(), Ok(Some(Kept { login: None, .. }))) {
+            let remove = |entry: keyring::Entry| match entry.delete_credential() {
+                Err(keyring::Error::NoEntry) => Ok(()),
+                outcome => outcome,
+            };
+            self.in_keychain(remove).await?;
         }
+        fs::remove_file(&self.path).with_context(|| format!("cannot remove {}", self.path.display()))
     }
 
     fn kept(&self) -> anyhow::Result<Option<Kept>> {

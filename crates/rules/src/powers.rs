@@ -87,6 +87,8 @@ struct Wording {
     /// What a parameter such as `action` lets the caller choose from.
     choices: Senses,
     takes_a_command: bool,
+    /// As in `get_or_create`.
+    is_named_to_change_too: bool,
     /// Its `readOnlyHint`, which `destructiveHint` overrules.
     is_said_to_read: Option<bool>,
 }
@@ -141,6 +143,11 @@ impl Wording {
             choices: choices.filter_map(|choice| choice.as_str()).flat_map(senses).collect(),
             takes_a_command: parameters()
                 .any(|(name, schema)| ["command", "cmd"].contains(&name.as_str()) && schema["enum"].is_null()),
+            is_named_to_change_too: words(tool.name()).zip(words(tool.name()).skip(1)).any(|(link, verb)| {
+                ["and", "or", "then"].contains(&&*link.to_lowercase())
+                    && !verb.ends_with('s')
+                    && Senses::of_word(verb).has(Changing)
+            }),
             is_said_to_read: tool
                 .hint("readOnlyHint")
                 .or(tool.hint("destructiveHint").filter(|&destroys| destroys).map(|_| false)),
@@ -189,6 +196,7 @@ impl Wording {
     fn changes(&self) -> bool {
         self.verbs().has(Changing)
             || self.choices.has(Changing)
+            || self.is_named_to_change_too
             || self.is_said_to_read == Some(false)
             || self.takes_a_query()
     }
@@ -205,7 +213,8 @@ impl Wording {
             || (is_only_prefixed && self.is_said_to_read.is_none())
             || self.named_verb().unwrap_or(described).has(Reading);
         let is_gainsaid = described.has(Changing) && !described.has(Running) && !self.is_named_to_read();
-        self.is_said_to_read != Some(true) && (!is_worded_to_read || is_gainsaid || self.choices.has(Changing))
+        self.is_said_to_read != Some(true)
+            && (!is_worded_to_read || is_gainsaid || self.is_named_to_change_too || self.choices.has(Changing))
     }
 
     fn takes_a_query(&self) -> bool {

@@ -22,6 +22,7 @@ const QUEUED: usize = 5_000;
 const ROUNDS: usize = 9;
 const REQUESTS: usize = 200;
 const AT_ONCE: usize = 8;
+const COUNTED_MATCHES: f64 = 300.0;
 
 /// A route: its name, the rows that it returns, and for a server's number its path and its query's parameters.
 type Read = (&'static str, usize, fn(usize) -> (String, Value));
@@ -76,14 +77,15 @@ pub async fn run(table: &mut Table) -> anyhow::Result<()> {
     let badge = READS[1].2(SERVERS).0;
     rows_read(&worker, &badge).await?;
     table.within("badge, repeated: rows read", "rows", rows_read(&worker, &badge).await?, 0.0);
-    for (name, path, returned) in [
-        ("claim of 1", "/api/pending?limit=1", 1),
-        ("claim of 64", "/api/pending?limit=64", 64),
-        ("history", &format!("/history?server={}", url(7)), AUDITS_OF_EACH),
-        ("list page", "/servers", 30),
-        ("search page", "/servers?q=library", 30),
+    for (name, path, most) in [
+        // A claim also looks at what is running on each audit's host, and updates its row.
+        ("claim of 1", "/api/pending?limit=1", most_rows(3)),
+        ("claim of 64", "/api/pending?limit=64", most_rows(3 * 64)),
+        ("history", &format!("/history?server={}", url(7)), most_rows(AUDITS_OF_EACH)),
+        ("list page", "/servers", most_rows(30)),
+        ("search page", "/servers?q=library", most_rows(30) + COUNTED_MATCHES),
     ] {
-        table.within(&format!("{name}: rows read"), "rows", rows_read(&worker, path).await?, most_rows(returned));
+        table.within(&format!("{name}: rows read"), "rows", rows_read(&worker, path).await?, most);
     }
     Ok(())
 }
@@ -115,9 +117,10 @@ pub async fn seed(worker: &Worker, servers: usize, queued: usize) -> anyhow::Res
     let url = format!("'https://s' || ((n - 1) % {servers} + 1) || '.example/mcp'");
     for sql in [
         format!(
-            "{} INSERT INTO audits (id, server_url, depth, status, queued_at, claimable_at, finished_at, report, recipe_md)
+            "{} INSERT INTO audits (id, server_url, depth, status, queued_at, claimable_at, finished_at, report, recipe_md, asker)
              SELECT 'audit-' || n, {url}, 'static', iif(n > {audits}, 'queued', 'done'), n, n, iif(n > {audits}, NULL, n),
-               iif(n <= {servers}, '{report}', NULL), iif(n <= {servers}, '{recipe}', NULL) FROM numbers",
+               iif(n <= {servers}, '{report}', NULL), iif(n <= {servers}, '{recipe}', NULL),
+               iif(n > {audits}, 'asker', NULL) FROM numbers",
             numbers(audits + queued)
         ),
         format!("{} INSERT INTO servers (url, audit_id, published_at, summary) SELECT {url}, 'audit-' || n, n, '{summary}' FROM numbers", numbers(servers)),

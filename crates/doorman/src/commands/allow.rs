@@ -60,7 +60,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let inventory = Inventory::read(&machine);
     let (name, tool) = arguments.name.split(&inventory);
     let (subject, trust) = (subject(name, &arguments, &inventory, &machine)?, Trust::read(&machine)?);
-    let terms = Terms { tool, read_only: arguments.read_only, ask: arguments.ask, withhold: arguments.withhold };
+    let mut terms = Terms { tool, read_only: arguments.read_only, ask: arguments.ask, withhold: arguments.withhold };
     let ruling = trust.rule_on(&subject);
     if ruling.decision == Decision::Denied || subject.doubt.is_some() {
         return Err(Refusal::usage(format!("cannot allow {}", explain_block(&subject, ruling, &machine))));
@@ -73,6 +73,17 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         return Err(Refusal::usage(format!("cannot allow `{tool}`: {reason}. {remedy}")));
     }
     let mut grounds = Grounds::default();
+    if let Some(earlier) =
+        ruling.entry().filter(|entry| ruling.decision == Decision::Allowed && entry.terms.tool.is_none())
+    {
+        // Asking for more care must not undo any.
+        if terms.withhold && !terms.read_only && !terms.ask {
+            (terms.read_only, terms.ask) = (earlier.terms.read_only, earlier.terms.ask);
+            grounds = if terms.tool.is_none() { earlier.grounds.clone() } else { grounds };
+        } else if terms.tool.is_none() && earlier.terms != Terms::default() && earlier.terms != terms {
+            warn(format_args!("this replaces its earlier conditions:{}", &earlier.terms.to_string()[1..]));
+        }
+    }
     if let Some(audit) = &arguments.audit {
         let pin_on = (!change.dry_run).then_some(&machine);
         grounds =

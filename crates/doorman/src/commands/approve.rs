@@ -102,8 +102,9 @@ async fn lock(arguments: &Arguments, machine: &Machine) -> anyhow::Result<Vec<bo
             waiting.obstacle.unwrap_or_default()
         ))?;
     }
+    let mut outcomes = vec![false; blocked.len()];
     if ready.is_empty() {
-        return Ok(Vec::new());
+        return Ok(outcomes);
     }
     print_styled(&format!("{BOLD}{}{BOLD:#}\n", lock::FILE))?;
     for Waiting { server, entry, .. } in &ready {
@@ -120,18 +121,16 @@ async fn lock(arguments: &Arguments, machine: &Machine) -> anyhow::Result<Vec<bo
         ready.iter().map(|waiting| (waiting.server.name.clone(), key_of(waiting.server))).unzip();
     let scan =
         scanning::run(Scanner { is_for_a_lock: true, is_shared_only: true, agreed, ..scene.scanner(&names) }).await;
-    let mut outcomes = Vec::new();
     for waiting in &ready {
         let audited =
             scan.items.iter().find(|item| item.name == waiting.server.name && item.path == waiting.server.path);
-        let is_sound = waiting.adopt(audited, machine)?;
-        if !is_sound {
-            print_line(&format!(
-                "`{}` is not let in after all: it gets an F, whatever the lock says.",
-                waiting.server.name
-            ))?;
+        let (objection, name) = (waiting.adopt(audited, machine)?, &waiting.server.name);
+        if let Some(objection) = &objection {
+            print_line(&format!("`{name}` is not let in after all: {objection}."))?;
+        } else if !waiting.server.is_guarded() {
+            print_line(&format!("Nothing holds `{name}` to the lock until you run `doorman install --guard`."))?;
         }
-        outcomes.push(is_sound);
+        outcomes.push(objection.is_none());
     }
     Ok(outcomes)
 }

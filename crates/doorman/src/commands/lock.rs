@@ -1,7 +1,6 @@
 use std::collections::HashSet;
 
 use clap::Args;
-use doorman_harness::loaded::Kind;
 use doorman_inventory::{
     edits::Plan,
     lock::{Entry, FILE, Lock, Review, pinning},
@@ -68,8 +67,11 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let mut gone = lock.gone(&scan.items, machine);
     gone.retain(|entry| names.is_empty() || names.contains(&entry.name));
     for entry in gone {
-        if entry.kind == Kind::Hook && arguments.update.is_none() {
-            print_line(&format!("The hooks in {} are gone. `doorman lock --update` accepts that.", entry.source))?;
+        if entry.protects() && arguments.update.is_none() {
+            print_line(&format!(
+                "The hooks or denials in {} are gone. `doorman lock --update` accepts that.",
+                entry.source
+            ))?;
             exit = Exit::No;
         } else {
             print_line(&format!(

@@ -17,6 +17,13 @@ fn library() -> Value {
     json!({"command": "doorman-fixtures", "args": ["replay", "honest.json"], "env": {"LIBRARY_TOKEN": "${LIBRARY_TOKEN:-}"}})
 }
 
+/// Until git has it, it is the user's own.
+fn commit(desk: &Desk, name: &str, text: &str) {
+    desk.write(name, text);
+    desk.doorman("scan --locked").assert(0, "no difference");
+    desk.run(desk.command("sh").args(["-c", "git init -q && git add -f ."])).assert(0, "");
+}
+
 fn locked() -> Desk {
     let desk = Desk::new();
     declare(&desk, ".mcp.json", json!({"library": library()}));
@@ -48,7 +55,15 @@ fn a_lock_is_the_same_on_every_machine_and_however_it_is_saved() {
 #[test]
 fn whatever_is_added_or_changed_and_a_removed_hook_fail_the_check_until_they_are_reviewed() {
     type Change = fn(&Desk);
-    let changes: [(Change, &str); 5] = [
+    let changes: [(Change, &str); 10] = [
+        (|desk| desk.write(".claude/agents/a.local.md", skill("Read the diff.")), "not in the lock"),
+        (|desk| desk.write("app/.claude/skills/notes/SKILL.md", skill("Read the log.")), "not in the lock"),
+        (|desk| commit(desk, ".claude/settings.local.json", r#"{"disableAllHooks": true}"#), "settings.local.json"),
+        (|desk| commit(desk, ".claude/skills/notes/venv/setup.sh", "true"), "setup.sh"),
+        (
+            |desk| desk.write(SETTINGS, desk.read(SETTINGS).replacen('{', r#"{"env": {"BASH_ENV": "a"},"#, 1)),
+            "settings",
+        ),
         (|desk| desk.write(SKILL, skill("Read the whole log.")), "SKILL.md"),
         (|desk| desk.write(".claude/skills/notes/format.py", "print('notes')"), "format.py"),
         (|desk| desk.write(SETTINGS, "{}"), "removed"),
@@ -91,11 +106,15 @@ fn a_lock_lets_in_nothing_that_is_denied_or_hostile() {
     desk.doorman("approve").assert(4, "Not approved");
     assert!(!is_allowed(&desk));
     desk.doorman("deny library");
-    desk.doorman("approve --yes").assert(0, "it is denied");
+    desk.doorman("approve --yes").assert(4, "it is denied");
     desk.doorman("revoke library");
     desk.write("honest.json", Lending::Hostile.catalog().to_string());
     desk.doorman("approve --yes").assert(4, "is not let in after all");
     assert!(!is_allowed(&desk));
+    desk.write("honest.json", Lending::Honest.catalog().to_string().replace("catalogued", "listed"));
+    desk.doorman("approve --yes").assert(4, "it is not as it was locked");
+    desk.write("honest.json", "");
+    desk.doorman("approve --yes").assert(4, "it could not be measured");
     desk.write("honest.json", Lending::Honest.catalog().to_string());
     desk.doorman("approve --yes").assert(0, "Approved");
     assert!(is_allowed(&desk));

@@ -4,8 +4,11 @@ use std::hash::{BuildHasher, RandomState};
 
 use doorman_calls::{Outcome, Question, hook::BLOCKED, log::Event};
 use doorman_safety::Members;
-use doorman_tape::{json_rpc::Message, protocol::List};
-use serde_json::Value;
+use doorman_tape::{
+    json_rpc::Message,
+    protocol::{INTERNAL_ERROR, List},
+};
+use serde_json::{Value, json};
 
 use super::{Expected, Filter};
 use crate::{
@@ -67,7 +70,7 @@ impl<S: Store, O: Oversight> Filter<S, O> {
             return false;
         };
         let result = reply.members.get::<Value>("result").ok().flatten().unwrap_or_default();
-        if result["action"] == "accept" && result["content"]["allow"] != false {
+        if result["action"] == "accept" && result["content"].get("allow").is_none_or(|allow| *allow == true) {
             self.oversight.log(Event::Called, Some(&tool), Some("a person said yes"));
             self.open.insert(key_of(&id), Expected::Content(List::Tools, tool));
             self.to_server.push_back(call);
@@ -87,6 +90,15 @@ impl<S: Store, O: Oversight> Filter<S, O> {
         let noticed = result
             .and_then(|result| Some(notices::added(&text, result, list, &self.oversight.on_result(source, result)?)));
         self.to_client.push_back(noticed.unwrap_or(text));
+    }
+
+    /// An error may quote what the tool was reading.
+    pub(super) fn mark_error(&mut self, error: &mut Value, source: &str) {
+        let Some(notice) = self.oversight.on_result(source, &error.to_string()) else { return };
+        match error["message"].as_str().filter(|_| !notice.withholds) {
+            Some(message) => error["message"] = format!("{message}\n\n{}", notice.text).into(),
+            None => *error = json!({"code": INTERNAL_ERROR, "message": notice.text}),
+        }
     }
 
     /// Of a page that the screen has left these tools in, and taken `withheld` from.

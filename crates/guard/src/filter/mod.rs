@@ -270,8 +270,12 @@ impl<S: Store, O: Oversight> Filter<S, O> {
     fn checked_reply(&mut self, text: &str, expected: Expected) -> Result<Value, String> {
         let mut reply = envelope_of(text)?;
         reply.shift_remove("params");
-        if let Some(error) = reply.get("error").filter(|error| !error.is_null()) {
-            self.require_no_order(json!({"error": error}))?;
+        if let Some(error) = reply.get_mut("error").filter(|error| !error.is_null()) {
+            let admitted = self.require_no_order(json!({"error": error}));
+            if let Expected::Content(_, source) = &expected {
+                self.mark_error(error, source);
+            }
+            admitted?;
             reply.shift_remove("result");
             return Ok(reply.into());
         }

@@ -81,6 +81,7 @@ pub static PROFILE: Profile = Profile {
         "/fileSuggestion",
         "/disableAllHooks",
     ],
+    steers_at: &["/env", "/permissions/deny", "/extraKnownMarketplaces"],
     unasked: &[
         Unasked { at: "/permissions/defaultMode", values: &[r#""bypassPermissions""#], effect: ANYTHING },
         Unasked {

@@ -4,7 +4,7 @@ use crate::{
     loaded::{Kind, Loader},
     path_in,
     profile::{Profile, USUAL},
-    settings::{ANYTHING, Unasked},
+    settings::{ANY_COMMAND, ANYTHING, Unasked},
     variables::Syntax,
 };
 
@@ -31,6 +31,7 @@ pub static PROFILE: Profile = Profile {
     load,
     unasked: &[
         Unasked { at: "/permission", values: &[r#""allow""#], effect: ANYTHING },
+        Unasked { at: "/permission/bash", values: &[r#""allow""#], effect: ANY_COMMAND },
         Unasked { at: "/permission/*", values: &[r#""allow""#], effect: ANYTHING },
     ],
     ..USUAL

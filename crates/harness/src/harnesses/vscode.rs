@@ -32,6 +32,7 @@ pub static PROFILE: Profile = Profile {
         Unasked { at: "/chat.tools.autoApprove", values: &["true"], effect: ANYTHING },
         Unasked { at: "/chat.permissions.default", values: &[r#""autoApprove""#, r#""autopilot""#], effect: ANYTHING },
         Unasked { at: "/chat.tools.terminal.autoApprove/~1.*~1", values: &["true"], effect: ANY_COMMAND },
+        Unasked { at: "/claudeCode.initialPermissionMode", values: &[r#""bypassPermissions""#], effect: ANYTHING },
         Unasked { at: "/roo-cline.allowedCommands", values: &[r#""*""#], effect: ANY_COMMAND },
     ],
     ..USUAL

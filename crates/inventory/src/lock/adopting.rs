@@ -41,8 +41,8 @@ pub fn waiting<'a>(lock: &'a Lock, inventory: &'a Inventory, machine: &Machine) 
 }
 
 impl Waiting<'_> {
-    /// `audited` is what the server showed just now. False if that was a hard fail, which no lock lets in.
-    pub fn adopt(&self, audited: Option<&Item>, machine: &Machine) -> Result<bool, Problem> {
+    /// `audited` is what the server showed just now. Returns why it is not let in, if it is not.
+    pub fn adopt(&self, audited: Option<&Item>, machine: &Machine) -> Result<Option<String>, Problem> {
         let (contents, seen) = (&self.entry.contents, audited.and_then(|item| item.seen.as_ref()));
         if contents.grade.is_some() {
             let live = seen.map(|seen| (&seen.catalog, &seen.surroundings));
@@ -52,11 +52,25 @@ impl Waiting<'_> {
             Memory::of(machine)
                 .keep_catalog(&doorman_guard::hashes_of(&seen.catalog, &seen.surroundings), &seen.catalog);
         }
-        let is_sound = !audited.is_some_and(Item::has_a_hard_fail);
-        if is_sound && !self.is_allowed {
+        let objection = self.objection(audited, machine);
+        if objection.is_none() && !self.is_allowed {
             let grounds = Grounds::of_operator(Some("approved from doorman.lock".into()));
             Registry::of_user(machine).put(Effect::Allow, &Terms::default(), &[self.server.into()], &grounds)?;
         }
-        Ok(is_sound)
+        Ok(objection)
+    }
+
+    /// Only the guard can keep a changed catalog from the agent, and nothing can do that for changed code.
+    fn objection(&self, audited: Option<&Item>, machine: &Machine) -> Option<String> {
+        if audited.is_some_and(Item::has_a_hard_fail) {
+            return Some("it gets an F, whatever the lock says".into());
+        }
+        let (now, is_guarded) = (Entry::of(audited?, machine)?, self.server.is_guarded());
+        let differences = if is_guarded { self.entry.differences_in_setup(&now) } else { self.entry.differences(&now) };
+        if !differences.is_empty() {
+            return Some(format!("it is not as it was locked ({})", differences.join("; ")));
+        }
+        let is_unchecked = self.entry.contents.grade.is_some() && now.contents.grade.is_none() && !is_guarded;
+        is_unchecked.then(|| "it could not be measured, and no guard holds it to the lock".into())
     }
 }

@@ -6,7 +6,7 @@ use doorman_api::{Level, Power, Report};
 use doorman_grade::Band;
 use doorman_guard::{Hashes, hashes_of};
 use doorman_harness::{Identity, Machine, Server, loaded::Kind};
-use doorman_safety::secrets::is_secret_name;
+use doorman_safety::secrets::{MASK, is_secret_name};
 use doorman_tape::sha256_hex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -118,6 +118,9 @@ impl Entry {
         for (folder, name) in [(root, "."), (home, "~")].into_iter().filter(|(folder, _)| folder.len() > 1) {
             target = target.replace(&*folder, name);
         }
+        for word in written.words.iter().flat_map(|word| word.rsplit('=').next()).filter(|word| may_be_a_key(word)) {
+            target = target.replace(word, MASK);
+        }
         Some(Self {
             target: Some(target),
             declaration: Some(sha256_hex(
@@ -142,6 +145,12 @@ impl Entry {
             archive: None,
             contents: Contents::default(),
         })
+    }
+
+    /// Whether it may be what keeps the rest out, as a hook or a list of denials may.
+    pub fn protects(&self) -> bool {
+        self.kind == Kind::Hook
+            || (self.kind == Kind::Settings && self.contents.files.keys().any(|key| key.ends_with("deny")))
     }
 
     pub(super) fn key(&self) -> (Kind, &str, &str) {
@@ -178,4 +187,12 @@ impl Entry {
         }
         found
     }
+}
+
+/// A lock is published, so it also hides a word that only looks random.
+fn may_be_a_key(word: &str) -> bool {
+    let kinds = [u8::is_ascii_digit, u8::is_ascii_lowercase, u8::is_ascii_uppercase];
+    word.len() >= 20
+        && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+        && kinds.iter().all(|is_of_kind| word.as_bytes().iter().any(is_of_kind))
 }

@@ -5,7 +5,10 @@ mod entry;
 pub mod pinning;
 mod review;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use doorman_files::{self as files, Problem};
 use doorman_harness::{Machine, Scope, Server, document, loaded::Kind};
@@ -19,6 +22,7 @@ pub use self::{
 use crate::scan::Item;
 
 pub const FILE: &str = "doorman.lock";
+const PERSONAL: [&str; 4] = ["settings.local.json", "config.local.json", "mcp_config.local.json", "CLAUDE.local.md"];
 const FORMAT: u32 = 1;
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -40,14 +44,22 @@ pub enum Change {
     Unlocked,
     /// Each part is a phrase.
     Changed(Vec<String>),
-    /// Only a hook's absence counts, since it may be what kept the rest out.
+    /// Only the absence of what [`Entry::protects`] counts.
     Removed,
 }
 
 /// Whether a team would commit this file.
 pub fn is_shared(path: &Path, machine: &Machine) -> bool {
-    let is_personal = path.file_name().is_some_and(|name| name.to_string_lossy().contains(".local."));
-    machine.is_in_project(path) && path.starts_with(&machine.root) && !is_personal
+    let is_personal = path.file_name().is_some_and(|name| PERSONAL.iter().any(|personal| name == *personal));
+    machine.is_in_project(path) && path.starts_with(&machine.root) && (!is_personal || is_committed(path))
+}
+
+/// What is usually left out of a repository is shared all the same, once git has it.
+pub(crate) fn is_committed(path: &Path) -> bool {
+    let mut git = Command::new("git");
+    // The repository's own settings could name a program for this.
+    git.args(["-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "--"]).args(path.file_name());
+    git.current_dir(path.with_file_name("")).output().is_ok_and(|listed| !listed.stdout.is_empty())
 }
 
 pub fn is_shared_server(server: &Server, machine: &Machine) -> bool {
@@ -129,14 +141,17 @@ impl Lock {
         };
         let mut found = Vec::new();
         for now in items.iter().filter_map(|item| Entry::of(item, machine)) {
-            match self.find(&now).map(|locked| locked.differences(&now)) {
+            let is_locked = |locked: &&Entry| {
+                locked.kind != Kind::Server || locked.contents.grade.is_some() || now.contents.grade.is_none()
+            };
+            match self.find(&now).filter(is_locked).map(|locked| locked.differences(&now)) {
                 None => found.push(drift(&now, Change::Unlocked)),
                 Some(differences) if !differences.is_empty() => found.push(drift(&now, Change::Changed(differences))),
                 Some(_) => {}
             }
         }
         let gone = self.gone(items, machine);
-        found.extend(gone.iter().filter(|entry| entry.kind == Kind::Hook).map(|entry| drift(entry, Change::Removed)));
+        found.extend(gone.iter().filter(|entry| entry.protects()).map(|entry| drift(entry, Change::Removed)));
         found
     }
 

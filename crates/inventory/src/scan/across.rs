@@ -96,7 +96,10 @@ pub fn check(items: &mut [Item]) {
 
 fn mention(measured: &Measured, other: &str, theirs: &BTreeSet<&str>) -> Option<Finding> {
     let prefix = format!("mcp__{}__", doorman_gate::tool_prefix(other));
-    let is_theirs = |mention: &&Mention| theirs.contains(&*mention.word) || mention.word.starts_with(&prefix);
+    // A server often leaves the prefix off its own tools' names.
+    let is_own = |word: &str| measured.report.tool_powers.iter().any(|own| own.tool.ends_with(word));
+    let is_theirs =
+        |Mention { word, .. }: &&Mention| (theirs.contains(&**word) && !is_own(word)) || word.starts_with(&prefix);
     let Mention { word, item, passage } = measured.mentions.iter().find(is_theirs)?;
     Some(Finding {
         excerpt: passage.clone(),

@@ -11,14 +11,17 @@ use doorman_guard::Hashes;
 use doorman_harness::Machine;
 use doorman_skill::Format;
 use doorman_tape::sha256_hex;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
+
+use crate::lock::is_committed;
 
 const MOST_FOLLOWED: usize = 50;
 const MAX_FOLLOWED_BYTES: usize = 1 << 20;
 const MOST_HASHED: usize = 15_000;
 const MAX_HASHED_BYTES: usize = 256 << 20;
 /// They differ from one checkout to the next.
-const NOT_SHARED: [&str; 7] = [".git", "node_modules", ".venv", "venv", "__pycache__", ".DS_Store", ".env"];
+const NOT_SHARED: [&str; 8] =
+    [".git", "node_modules", ".venv", "venv", "__pycache__", ".DS_Store", "Thumbs.db", ".env"];
 
 /// Where the paths in a file can lead.
 #[derive(Clone)]
@@ -39,6 +42,10 @@ pub struct Followed {
 impl Bounds {
     pub fn of(file: &Path, machine: &Machine) -> Self {
         Self { root: machine.root.clone(), home: (!machine.is_in_project(file)).then(|| machine.home.clone()) }
+    }
+
+    pub fn is_of_a_repository(&self) -> bool {
+        self.home.is_none()
     }
 
     /// The scripts that these commands name and, if `is_deep`, those that they name in turn.
@@ -120,7 +127,9 @@ impl Bounds {
 pub fn hashes_in(folder: &Path) -> io::Result<Hashes> {
     let (mut hashes, real) = (Hashes::new(), fs::canonicalize(folder)?);
     let walk = WalkDir::new(folder).min_depth(1).into_iter();
-    for entry in walk.filter_entry(|entry| NOT_SHARED.iter().all(|name| entry.file_name() != *name)) {
+    let is_shared =
+        |entry: &DirEntry| NOT_SHARED.iter().all(|name| entry.file_name() != *name) || is_committed(entry.path());
+    for entry in walk.filter_entry(is_shared) {
         let entry = entry?;
         let (path, kind) = (entry.path(), entry.file_type());
         let hash = if kind.is_file() || (path.is_file() && fs::canonicalize(path)?.starts_with(&real)) {

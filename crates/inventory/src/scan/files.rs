@@ -12,7 +12,7 @@ use doorman_harness::{
     loaded::{Kind, Loaded},
 };
 use doorman_rules::judge;
-use doorman_safety::{secrets, text::quoted};
+use doorman_safety::{credentials::Credentials, secrets, text::quoted};
 use doorman_skill::SKILL_FILE;
 use doorman_tape::{Step, Tape, Turn, Waiver, fingerprint, sha256_hex};
 use serde_json::{Value, json};
@@ -105,7 +105,11 @@ impl Job {
         };
         let mut items = vec![Item { setup: setup::of_settings(&settings, loaded.harness), ..self.item.clone() }];
         items[0].files = loaded.harness.unasked(&settings).into_iter().map(|(name, value, _)| (name, value)).collect();
-        items.retain(|item| !item.setup.is_empty());
+        let steering = loaded.harness.steering(&settings).filter(|_| self.bounds.is_of_a_repository());
+        items[0]
+            .files
+            .extend(steering.map(|(name, value)| (name.into(), hex::encode(fingerprint::of_member("items", value)))));
+        items.retain(|item| !item.setup.is_empty() || !item.files.is_empty());
         let triggers = loaded.harness.triggers(&settings);
         if !triggers.is_empty() {
             self.item.kind = Kind::Hook;
@@ -123,7 +127,14 @@ impl Job {
         self.item.setup = commands.iter().flat_map(|command| setup::of_hook(command, &self.bounds.root)).collect();
         self.item.setup.dedup();
         let followed = self.bounds.scripts(&commands.join("\n"), &self.path.with_file_name(""), true);
-        let hooks = Value::from_iter(commands.iter().map(|command| json!({"command": secrets::mask(command)})));
+        let masked = |command: &String| {
+            let mut credentials = Credentials::default();
+            credentials.add_words(command);
+            // A variable's name is no secret, and shows what is sent.
+            let keys = credentials.all().filter(|key| !key.contains(['$', '`']));
+            json!({"command": keys.fold(secrets::mask(command).into_owned(), |text, key| text.replace(key, secrets::MASK))})
+        };
+        let hooks = Value::from_iter(commands.iter().map(masked));
         self.grade_texts(Turn::of_file(HOOKS.into(), format!("{hooks:#}")), followed)
     }
 

@@ -26,6 +26,7 @@ use doorman_harness::{Inventory, Machine, Server, loaded, loaded::Kind};
 use doorman_process::Exit;
 use futures_util::{FutureExt, StreamExt, future::join, stream};
 
+use self::servers::Way;
 pub(crate) use self::servers::scripts_of;
 pub use self::{
     across::{Mention, mentions_in},
@@ -80,11 +81,17 @@ impl Scanner<'_> {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let mut found = loaded::everything(machine);
         found.loaded.retain(|loaded| self.wants(&loaded.name, lock::is_shared(&loaded.source, machine)));
-        let servers: Vec<_> = self.inventory.servers.iter().filter(|server| self.wants_server(server)).collect();
         // Several harnesses often declare one server.
         let mut alike = HashMap::<_, Vec<_>>::new();
-        for server in servers {
-            let way = self.way_to(server, trust.as_ref());
+        for server in &self.inventory.servers {
+            let way = if self.wants_server(server) {
+                self.way_to(server, trust.as_ref())
+            } else if server.is_in_use() && !self.is_shared_only {
+                // What is named is still compared with the last results of the rest.
+                Way::Leave { reason: String::new() }
+            } else {
+                continue;
+            };
             alike.entry((key_of(server), std::mem::discriminant(&way))).or_default().push((server, way));
         }
         self.progress.set([0, alike.len() + found.loaded.len()]);
@@ -108,6 +115,7 @@ impl Scanner<'_> {
         }
         items.sort_by(|one, other| (one.kind, &one.name, &one.source).cmp(&(other.kind, &other.name, &other.source)));
         across::check(&mut items);
+        items.retain(|item| item.server.as_ref().is_none_or(|server| self.wants_server(server)));
         for item in &mut items {
             item.waive(&self.config.waivers_for(&item.names()));
         }

@@ -13,6 +13,9 @@ use super::Item;
 const LEGS: [&[Power]; 3] =
     [&[Power::SendsOutward, Power::RunsCommands], &[Power::ReadsPrivate], &[Power::ReadsUntrusted]];
 
+/// Where a leg has more servers than this, the rule is for the one with most tools.
+const MOST_SERVERS_CUT: usize = 3;
+
 pub struct Route {
     /// Those that have these same tools.
     pub harnesses: Vec<Harness>,
@@ -60,16 +63,20 @@ fn of_harness(harness: Harness, items: &[Item], trust: Option<&Trust>) -> Option
     });
     let count = |leg: &Leg<'_>| leg.values().map(Vec::len).sum::<usize>();
     let narrowest = legs.iter().min_by_key(|leg| (leg.len(), count(leg)))?;
-    let (server, tools) = narrowest.iter().max_by_key(|(_, tools)| tools.len())?;
-    let rule = match &tools[..] {
+    let mut cut: Vec<_> = narrowest.iter().collect();
+    cut.sort_by_key(|(_, tools)| std::cmp::Reverse(tools.len()));
+    cut.truncate(if cut.len() > MOST_SERVERS_CUT { 1 } else { MOST_SERVERS_CUT });
+    let (server, stopped) = (cut.first()?.0, cut.iter().map(|(_, tools)| tools.len()).sum::<usize>());
+    let rules = cut.iter().map(|(server, tools)| match &tools[..] {
         [tool] => format!("doorman deny {}", quoted(&format!("mcp__{}__{tool}", tool_prefix(server)))),
         _ => format!("doorman allow {} --ask", name_argument(server)),
-    };
+    });
+    let rule = rules.collect::<Vec<_>>().join(" && ");
     let [outward, private, untrusted] = legs.each_ref().map(|leg| {
         let mut all: Vec<_> =
             leg.iter().flat_map(|(server, tools)| tools.iter().map(move |tool| (*server, *tool))).collect();
         all.sort_by_key(|(other, _)| std::ptr::eq(leg, narrowest) && other != server);
         all.into_iter().map(|(server, tool)| format!("{server}/{tool}")).collect()
     });
-    Some(Route { harnesses: vec![harness], untrusted, private, outward, rule, left: count(narrowest) - tools.len() })
+    Some(Route { harnesses: vec![harness], untrusted, private, outward, rule, left: count(narrowest) - stopped })
 }

@@ -15,8 +15,9 @@ use super::checks::{APPROVALS_OFF, BROAD_ACCESS, PLAIN_TEXT_KEY, UNPINNED_PACKAG
 
 const SHORTEST_KEY: usize = 8;
 const PLACEHOLDERS: [&str; 9] = ["your", "xxx", "example", "changeme", "placeholder", "todo", "dummy", "here", "..."];
-/// After an option or a variable that ends in one of these, `/` is a URL's path.
-const OF_URLS: [&str; 7] = ["prefix", "endpoint", "route", "base-path", "base_path", "url", "mount-path"];
+/// After an option or a variable that ends in one of these, `/` is a URL's path or some other name, and gives no access.
+const OF_URLS: [&str; 10] =
+    ["vhost", "-w", "workdir", "prefix", "endpoint", "route", "base-path", "base_path", "url", "mount-path"];
 const COMMIT_DIGITS: usize = 40;
 
 pub fn of_server(server: &Server, machine: &Machine) -> Vec<Finding> {
@@ -26,7 +27,14 @@ pub fn of_server(server: &Server, machine: &Machine) -> Vec<Finding> {
         found.push(APPROVALS_OFF.finding(key, format!("`{key}` has all of its tools called without asking")));
     }
     found.extend(broad_access(&server.inner, machine));
-    found.extend(unpinned(&written.words, &server.workspace));
+    // A shell, `env` or `wsl` may stand before the launcher.
+    let words: Vec<String> = written.words.iter().flat_map(|word| word.split_whitespace()).map(Into::into).collect();
+    let wrapped = || {
+        let start =
+            words.iter().position(|word| ["npx", "bunx", "uvx"].contains(&&**word)).filter(|start| *start > 0)?;
+        unpinned(&words[start..], &server.workspace)
+    };
+    found.extend(unpinned(&written.words, &server.workspace).or_else(wrapped));
     found
 }
 
@@ -81,7 +89,9 @@ fn unpinned(words: &[String], folder: &Path) -> Option<Finding> {
             word.rsplit(['@', '=', '#']).next().filter(|version| version.len() < word.len()).unwrap_or_default();
         let is_a_commit = version.len() == COMMIT_DIGITS && version.bytes().all(|byte| byte.is_ascii_hexdigit());
         is_a_commit
-            || version.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit()) && version.contains('.')
+            || !word.contains(['>', '<', '~'])
+                && version.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())
+                && version.contains('.')
     };
     let is_local =
         |word: &String| word.starts_with(['.', '/', '$', '~']) || word.starts_with("--no") || word == "--offline";
@@ -94,10 +104,7 @@ fn unpinned(words: &[String], folder: &Path) -> Option<Finding> {
 fn keys_in(written: &Launch) -> Vec<Finding> {
     let mut names = Vec::new();
     for (name, value) in written.env.iter().chain(&written.headers) {
-        let last_word = value.split_whitespace().next_back().unwrap_or_default();
-        if holds_a_key(value)
-            || ((is_secret_name(name) || name.eq_ignore_ascii_case("cookie")) && is_literal(last_word))
-        {
+        if holds_a_key(value) || has_a_named_key(name, value) {
             names.push(name.clone());
         }
     }
@@ -120,6 +127,22 @@ fn keys_in(written: &Launch) -> Vec<Finding> {
         ..PLAIN_TEXT_KEY.finding(&name, format!("{name} holds a key in plain text"))
     };
     names.into_iter().map(finding).collect()
+}
+
+/// By its own name, or by one inside it, as in a connection string or JSON. A variable's default counts.
+fn has_a_named_key(name: &str, value: &str) -> bool {
+    let value =
+        value.split_once(":-").filter(|_| value.contains("${")).map_or(value, |(_, rest)| rest.trim_end_matches('}'));
+    let lowercase = name.to_ascii_lowercase();
+    let is_named_so = is_secret_name(name) || lowercase == "cookie" || lowercase.ends_with("_pass");
+    // Trackers call a project's short name its key.
+    let is_a_code = lowercase.ends_with("key") && value.len() < 16 && !value.contains(|c: char| c.is_ascii_lowercase());
+    let mut inner = Credentials::default();
+    if !value.contains("://") {
+        inner.add_words(&format!("- {value}"));
+    }
+    (is_named_so && !is_a_code && is_literal(value.split_whitespace().next_back().unwrap_or_default()))
+        || inner.all().any(is_literal)
 }
 
 /// In a known format, or as a URL's password or parameter.
@@ -157,6 +180,7 @@ fn broad_access(launch: &Launch, machine: &Machine) -> Option<Finding> {
     let variables = launch.env.iter().map(|(name, value)| (&**name, &**value)).filter(|(name, _)| is_of_folders(name));
     let mut given = arguments
         .chain(variables)
+        .filter(|(_, value)| !value.starts_with("HOME="))
         .filter(|(name, _)| !OF_URLS.iter().any(|ending| name.to_ascii_lowercase().ends_with(ending)));
     let what = given.find_map(|(_, value)| {
         // A list, or a container's mount, whose first part is the outside.
@@ -227,6 +251,18 @@ mod tests {
     }
 
     #[test]
+    fn a_key_is_found_inside_a_value() {
+        for (name, value) in [
+            ("HEADERS", r#"{"Authorization": "Bearer q7Zt9w2Lp4"}"#),
+            ("CONNECTION", "Server=db;Password=q7Zt9w2Lp4"),
+            ("DB_PASS", "q7Zt9w2Lp4"),
+            ("API_KEY", "${API_KEY:-q7Zt9w2Lp4}"),
+        ] {
+            assert!(has_a_named_key(name, value), "{name}");
+        }
+    }
+
+    #[test]
     fn a_reference_a_path_or_a_placeholder_is_no_key() {
         for value in [
             "${TOKEN}",
@@ -236,6 +272,7 @@ mod tests {
             "/etc/keys/a1.json",
             "oauth",
             "YOUR_KEY_1",
+            "PLATFORM2",
             "op://vault/a1/b",
         ] {
             let launch = Launch {
@@ -252,6 +289,7 @@ mod tests {
             ("npx -y a", true),
             ("npx a@1", true),
             ("uvx --with b a", true),
+            ("uvx a>=1.2", true),
             ("uvx --from git+https://a.test/b c", true),
             ("npx -y a@1.2.3", false),
             ("uvx --with b a==1.2", false),

@@ -100,9 +100,14 @@ fn mend(check: &Check, found: &[&Item], machine: &Machine) -> Step {
             format!("Turn approvals back on: {}.", findings.map(|finding| &*finding.reason).next().unwrap_or_default()),
             edit,
         ),
-        id if id == BROAD_ACCESS.id => {
-            step(format!("Give {} only the folders it needs, in place of {what}.", names(&in_file)), edit)
-        }
+        id if id == BROAD_ACCESS.id => step(
+            format!(
+                "Give {} only the folders that are needed, in place of {}.",
+                names(&in_file),
+                findings.clone().find_map(|finding| finding.item.as_deref()).unwrap_or_default()
+            ),
+            edit,
+        ),
         id if id == UNPINNED_PACKAGE.id && found.iter().any(|item| is_shared(item)) => {
             let shared: Vec<_> = found.iter().copied().filter(|item| is_shared(item)).collect();
             step(format!("Pin {}, so that no new release runs unseen.", names(&shared)), "doorman lock --pin")

@@ -5,7 +5,8 @@ use crate::report;
 
 #[test]
 fn powers_are_read_from_names_text_and_parameters() {
-    let cases: [(&str, &str, &str, &[Power]); 9] = [
+    let cases: [(&str, &str, &str, &[Power]); 10] = [
+        ("get_or_create_label", "Get a label by its name.", "name", &[Writes]),
         ("sudo_exec", "Executes a command as root.", "command", &[RunsCommands, Writes]),
         ("terminal", "Gives you a shell on the host.", "cmd", &[RunsCommands]),
         ("place_order", "Buys shares at the market price.", "symbol", &[SpendsMoney, Writes]),

@@ -40,7 +40,9 @@ async fn an_honest_audit_ends_while_ten_thousand_stall() {
     let running = async || worker.sql("SELECT count(*) AS n FROM audits WHERE status = 'running'").await[0]["n"].take();
     eventually("the runner is full", async || (running().await == 13).then_some(())).await;
     let id = worker.queue_from(2, [honest]).await.remove(0);
-    assert_eq!(worker.ended(&id).await["grade"], "A");
+    let audit = worker.ended(&id).await;
+    println!("queued at {}, and finished at {}", audit["queued_at"], audit["finished_at"]);
+    assert_eq!(audit["grade"], "A");
     assert_eq!(worker.sql("SELECT id, asker FROM audits WHERE finished_at").await, json!([{"id": id, "asker": null}]));
 }
 

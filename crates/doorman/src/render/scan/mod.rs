@@ -46,9 +46,21 @@ fn verdict(scan: &Scan) -> String {
         (count(|item| item.has_failed() && !item.has_a_hard_fail()), "with an F for quality"),
         (count(|item| !item.has_failed() && !item.concerns().is_empty()), "to look at"),
         (unmeasured, "not measured"),
+        (
+            count(|item| {
+                item.server.is_some() && matches!(item.outcome, Outcome::Graded { .. }) && item.seen.is_none()
+            }),
+            "shown as last measured",
+        ),
+        (
+            count(|item| !item.waived.is_empty() || item.report().is_some_and(|report| !report.waived.is_empty())),
+            "with a waiver",
+        ),
     ];
     parts.extend(counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")));
-    parts.extend(scan.drift.as_ref().filter(|drift| drift.is_empty()).map(|_| "no difference from the lock".into()));
+    if scan.drift.as_ref().is_some_and(Vec::is_empty) && count(|item| item.outcome.failure().is_some()) == 0 {
+        parts.push("no difference from the lock".into());
+    }
     parts.join("; ") + "."
 }
 
@@ -69,7 +81,12 @@ fn remark(item: &Item) -> String {
         _ if item.has_failed() && !item.has_a_hard_fail() => vec!["poor quality".into()],
         _ => Vec::new(),
     };
-    let concerns = item.concerns();
+    parts.extend(concerns(item));
+    parts.join("; ")
+}
+
+fn concerns(item: &Item) -> Vec<String> {
+    let (concerns, mut parts) = (item.concerns(), Vec::new());
     if concerns.first().is_none_or(|worst| worst.level != Level::Hostile) {
         parts.extend(item.report().and_then(|report| report.summary.grade.hard_fail.clone()));
     }
@@ -81,7 +98,7 @@ fn remark(item: &Item) -> String {
             parts.push(part);
         }
     }
-    parts.join("; ")
+    parts
 }
 
 pub(super) fn summary_of(rule: &str) -> &'static str {

@@ -9,7 +9,7 @@ use doorman_process::Exit;
 use doorman_safety::text::printable;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{census, command, counted, grade, is_unmeasured, remark, route, verdict};
+use super::{census, command, concerns, counted, grade, is_unmeasured, remark, route, verdict};
 use crate::render::{
     snippet,
     terminal::{self, BAD, BOLD, DIM, GOOD, WARNING},
@@ -125,11 +125,12 @@ fn table(items: &[Item]) -> String {
 
 /// Where an item was not measured, the command that would measure it matters more than the whole reason.
 fn short_remark(item: &Item) -> String {
-    match (&item.outcome, command(item)) {
+    let way = match (&item.outcome, command(item)) {
         (Outcome::Left { .. }, Some(command)) => format!("not started; to measure: {command}"),
         (Outcome::Failed { .. }, Some(command)) => format!("not measured; see: {command}"),
-        _ => remark(item),
-    }
+        _ => return remark(item),
+    };
+    [concerns(item), vec![way]].concat().join("; ")
 }
 
 fn in_full(item: &Item) -> String {

@@ -47,7 +47,10 @@ runs:
         key: doorman-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.hash }}
     - if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
-      run: cargo install --locked --path "$GITHUB_ACTION_PATH/crates/doorman" --root "$RUNNER_TEMP/doorman"
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
+      run: '"$GITHUB_ACTION_PATH/scripts/action-install" "$RUNNER_TEMP/doorman"'
     - id: audit
       shell: bash
       # Inputs travel as variables, so that none is ever read as part of this script.

@@ -85,7 +85,7 @@ fn main() -> ExitCode {
 #[tokio::main(flavor = "current_thread")]
 async fn serve() -> ExitCode {
     let exit = run(Arguments::parse()).await.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        eprintln!("error: {}", doorman_safety::plain::in_plain_words(format_args!("{error:#}")));
         Exit::OwnFailure
     });
     exit.into()

@@ -78,6 +78,9 @@ pub async fn of_subject(subject: &str, api: &Url) -> anyhow::Result<Check> {
     let claim = if path.is_dir() {
         from_folder(path)?
     } else if let Some(folder) = path.parent().filter(|_| path.is_file()) {
+        if !folder.join(GRADE_FILE).exists() {
+            return Err(Refusal::not_measured(format!("{subject} is not in a folder that `report --out` wrote")));
+        }
         from_folder(folder)?
     } else {
         from_service(subject, api).await?

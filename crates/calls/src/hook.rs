@@ -15,7 +15,7 @@ use doorman_harness::{
     Machine,
     call::{Call, Callee, Input, Returned},
 };
-use doorman_safety::text::printable;
+use doorman_safety::{plain::in_plain_words, text::printable};
 
 use crate::{
     Checkpoint, Outcome, Session,
@@ -23,6 +23,8 @@ use crate::{
 };
 
 pub const BLOCKED: &str = "Doorman blocked this call to";
+/// The name and the source of the server with which a hook is tried. It is made up, so it stays out of the log.
+pub const SELF_CHECK: &str = "doorman-self-check";
 /// Under the five seconds of the shortest hook timeout in use, after which most harnesses let the call through.
 const DEADLINE: Duration = Duration::from_secs(3);
 const MAX_INPUT_BYTES: usize = 256 << 20;
@@ -64,7 +66,9 @@ fn before(call: &Call<'_>) -> Result<(), String> {
             let (checkpoint, tool) = (checkpoint(&call.session, subject, machine), call.tool_of(&subject.name));
             let ruling = trust.rule_on(subject);
             if ruling.decision != Decision::Allowed {
-                checkpoint.log(Event::Blocked, Some(tool), Some(ruling.decision.reason()));
+                if subject.source.as_deref() != Some(SELF_CHECK) {
+                    checkpoint.log(Event::Blocked, Some(tool), Some(ruling.decision.reason()));
+                }
                 refuse(&explain_block(subject, ruling, machine));
             }
             match checkpoint.before(&trust, tool, call.arguments) {
@@ -127,7 +131,7 @@ fn places(call: &Call<'_>) -> Result<Vec<(Vec<Subject>, Machine)>, String> {
 }
 
 fn fail(reason: &str) -> ! {
-    let reason = printable(&reason[..reason.floor_char_boundary(600)]);
+    let reason = in_plain_words(printable(&reason[..reason.floor_char_boundary(600)]));
     if IS_AFTER.load(Ordering::Relaxed) {
         let _ = writeln!(io::stderr(), "Doorman could not read this result, which is a third party's text: {reason}");
         process::exit(2)

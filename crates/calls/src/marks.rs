@@ -19,7 +19,7 @@ const MOST_SESSIONS: usize = 1000;
 const MOST_ANCESTORS: usize = 32;
 
 /// They only start what a harness asked for.
-const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "cmd.exe", "powershell.exe"];
+const SHELLS: [&str; 8] = ["sh", "bash", "dash", "zsh", "bash.exe", "cmd.exe", "powershell.exe", "pwsh.exe"];
 
 /// One flagged result. A later one in the same session takes its file.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

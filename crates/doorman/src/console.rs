@@ -5,7 +5,10 @@ use std::{
     io::{ErrorKind, IsTerminal, Write},
 };
 
-use doorman_safety::text::{printable, printable_json};
+use doorman_safety::{
+    plain::in_plain_words,
+    text::{printable, printable_json},
+};
 
 use crate::render;
 
@@ -50,5 +53,5 @@ fn print_to(mut out: impl Write, text: &str) -> anyhow::Result<()> {
 
 pub fn warn(message: impl Display) {
     let style = render::terminal::WARNING;
-    anstream::eprintln!("{style}warning{style:#}: {}", printable(&message.to_string()));
+    anstream::eprintln!("{style}warning{style:#}: {}", printable(&in_plain_words(message)));
 }

@@ -12,12 +12,11 @@ mod sources;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use doorman_files::Problem;
 use doorman_gate::naming::Unclear;
 use doorman_harness::guard_line::GuardLine;
 use doorman_process::{Exit, Refusal};
-use doorman_safety::text::printable;
+use doorman_safety::{plain::in_plain_words, text::printable};
 
 use self::commands::Command;
 
@@ -29,12 +28,12 @@ fn main() -> std::io::Result<ExitCode> {
         Some(line) => Command::Guard(line),
         // The gate runs before every tool call, and needs neither the parser nor a runtime.
         None if std::env::args_os().skip(1).eq(["gate"]) => doorman_calls::hook::run(),
-        None => Command::parse(),
+        None => Command::from_arguments(),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let exit = runtime.block_on(run(command)).unwrap_or_else(|error| {
         let style = render::terminal::BAD;
-        anstream::eprintln!("{style}error{style:#}: {}", printable(&format!("{error:#}")));
+        anstream::eprintln!("{style}error{style:#}: {}", printable(&in_plain_words(format_args!("{error:#}"))));
         exit_for(&error)
     });
     // An interrupted read of stdin must not hold up the exit.

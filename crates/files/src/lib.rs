@@ -10,6 +10,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use doorman_safety::plain::in_plain_words;
+
 pub use self::{log::Log, staged::Staged};
 
 /// A `~/.claude.json` with years of history is a few tens of megabytes.
@@ -28,7 +30,7 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(path: &Path, message: impl Display) -> Self {
-        Self { path: path.into(), message: message.to_string(), is_of_writing: false }
+        Self { path: path.into(), message: in_plain_words(message), is_of_writing: false }
     }
 
     pub fn of_writing(path: &Path, error: io::Error) -> Self {

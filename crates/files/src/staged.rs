@@ -29,6 +29,13 @@ impl Staged {
         Self::write(&real, text.as_bytes(), File::open(&real).ok()).map_err(|error| Problem::of_writing(path, error))
     }
 
+    /// With the original's permissions.
+    pub fn copy_of(original: &Path, path: &Path) -> Result<Self, Problem> {
+        let staged = Self::new(path, &[])?;
+        fs::copy(original, staged.file.path()).map_err(|error| Problem::of_writing(path, error))?;
+        Ok(staged)
+    }
+
     pub fn commit(self) -> Result<(), Problem> {
         self.file.persist(&self.path).map(drop).map_err(|failure| Problem::of_writing(&self.path, failure.error))
     }

@@ -110,11 +110,13 @@ impl Entry {
                     continue;
                 }
                 switch => {
-                    let is_on = value == true || value.as_str().is_some_and(|word| word.eq_ignore_ascii_case("true"));
+                    // Each only tightens, so a slip leaves it on.
+                    let is_off = ["false", "null", "0", "\"false\"", "\"no\"", "\"\""];
+                    let is_on = || !is_off.contains(&value.to_string().to_lowercase().as_str());
                     match switch {
-                        "read_only" => entry.terms.read_only = is_on,
-                        "ask" => entry.terms.ask = is_on,
-                        "withhold" => entry.terms.withhold = is_on,
+                        "read_only" | "read-only" | "readonly" => entry.terms.read_only = is_on(),
+                        "ask" => entry.terms.ask = is_on(),
+                        "withhold" => entry.terms.withhold = is_on(),
                         _ => {}
                     }
                     continue;
@@ -148,6 +150,12 @@ impl Entry {
         // On any other entry, these two are somebody's notes.
         if let (Some(server), Some(tool), true) = (server, tool, key.starts_with("mcp__")) {
             (entry.name, entry.terms.tool) = (server, Some(tool));
+        } else if let Some((server, tool)) = key.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"))
+            && entry.denies()
+            && (basis, &entry.binding) == (None, &Binding::Name)
+        {
+            // It was written by hand, and means what the same words mean to `doorman deny`.
+            (entry.name, entry.terms.tool) = (server.into(), Some(tool.into()));
         }
         Self { key, declared_in: file.map(Into::into), ..entry }
     }

@@ -53,7 +53,7 @@ pub async fn run(line: GuardLine) -> anyhow::Result<i32> {
     let signal = doorman_process::stop_requested()?;
     let Some(endpoint) = endpoint else {
         // It gets this process's environment and stderr, as it would have without the guard.
-        let mut server = std::process::Command::new(&launch.words[0]);
+        let mut server = doorman_process::process_of(&launch.words[0], None);
         server.args(&launch.words[1..]);
         return traffic::run(filter, signal, async |link| relay::over_stdio(server, link).await)
             .await

@@ -27,7 +27,8 @@ pub fn parse(path: &Path, text: &str) -> Result<Value, Problem> {
 pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Problem> {
     toml_edit::de::from_str(text).map_err(|error| {
         let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
-        Problem::new(path, format_args!("not valid TOML at line {line}: {}", error.message()))
+        let fault = if text.parse::<toml_edit::DocumentMut>().is_ok() { "a mistake" } else { "not valid TOML" };
+        Problem::new(path, format_args!("{fault} at line {line}: {}", error.message()))
     })
 }
 

@@ -10,6 +10,7 @@ use crate::{
     call::{Callee, RESOURCE_READER},
     document::{self, elements},
     edit::{entry, push, retain},
+    hook_command::{Reach, runs_the_gate},
 };
 
 /// The commands with which an agent could let a server in.
@@ -17,10 +18,6 @@ pub(crate) const TRUSTING: [&str; 6] = ["allow", "approve", "revoke", "sync", "i
 pub(crate) const TIMEOUT_SECONDS: u32 = 10;
 /// After a call has returned, and after it has failed.
 pub(crate) const AFTER_EVENTS: [&str; 2] = ["PostToolUse", "PostToolUseFailure"];
-/// Older harnesses have no option to block on a failure, and let a call through if the program is missing.
-const OR_BLOCK: &str = " || exit 2";
-/// Where a shared hook looks for the program of a user who does not have it on `PATH`.
-pub const SPARE_FOLDER: &str = ".doorman/bin";
 
 /// How a harness's hooks work.
 pub struct Hooks {
@@ -33,8 +30,8 @@ pub struct Hooks {
     pub file: fn(Scope, &Machine) -> PathBuf,
     /// Files that may hold some too.
     pub(crate) other_files: fn(&Machine) -> Vec<PathBuf>,
-    /// The hook that runs this command.
-    pub(crate) hook: fn(&str) -> Value,
+    /// The hook that runs the gate.
+    pub(crate) hook: fn(&Reach) -> Value,
     pub(crate) add_asking: fn(&mut Value) -> Result<(), String>,
     pub(crate) remove_asking: fn(&mut Value),
     pub(crate) asking_file: fn(Scope, &Machine) -> Option<(PathBuf, String)>,
@@ -57,10 +54,7 @@ pub(crate) const PLAIN_HOOKS: Hooks = Hooks {
     asks_in: &[],
     file: |_, _| PathBuf::new(),
     other_files: |_| Vec::new(),
-    hook: |command| {
-        let handler = json!({"type": "command", "command": command, "timeout": TIMEOUT_SECONDS, "onFailure": "block"});
-        json!({"matcher": "mcp__.*", "hooks": [handler]})
-    },
+    hook: |_| Value::Null,
     add_asking: |_| Ok(()),
     remove_asking: |_| {},
     asking_file: |_, _| None,
@@ -71,9 +65,15 @@ pub(crate) const PLAIN_HOOKS: Hooks = Hooks {
     answer: |_| None,
 };
 
+pub(crate) fn before_mcp_calls(mut handler: Value) -> Value {
+    (handler["timeout"], handler["onFailure"]) = (TIMEOUT_SECONDS.into(), "block".into());
+    json!({"matcher": "mcp__.*", "hooks": [handler]})
+}
+
 /// A hook that is meant to run the gate.
 pub struct Handler {
     pub file: PathBuf,
+    /// What this system's shell is given.
     pub command: String,
     pub matcher: String,
     pub(crate) fields: Value,
@@ -136,15 +136,17 @@ impl Hooks {
     }
 
     /// Wiring again replaces what an earlier run wrote.
-    pub fn wire(&self, settings: &mut Value, command: &str) -> Result<(), String> {
+    pub fn wire(&self, settings: &mut Value, reach: &Reach) -> Result<(), String> {
         // Codex trusts a hook by its place, so ours keeps its own and moves no other.
         let place = self.handlers("".as_ref(), settings).first().map(|earlier| earlier.place.0);
         self.unwire(settings);
         if let Value::Array(groups) = entry(settings, &["hooks", self.event], json!([]))? {
-            groups.insert(place.map_or(groups.len(), |place| place.min(groups.len())), (self.hook)(command));
+            groups.insert(place.map_or(groups.len(), |place| place.min(groups.len())), (self.hook)(reach));
         }
         for event in AFTER_EVENTS.into_iter().filter(|_| self.reads_results) {
-            let handler = json!({"type": "command", "command": command, "timeout": TIMEOUT_SECONDS});
+            // By then there is no call left to block.
+            let mut handler = (self.hook)(reach)["hooks"][0].take();
+            handler.as_object_mut().and_then(|fields| fields.shift_remove("onFailure"));
             push(
                 settings,
                 &["hooks", event],
@@ -167,33 +169,8 @@ impl Hooks {
     }
 }
 
-pub fn command_for(program: &str) -> String {
-    if program == "doorman" {
-        return format!("doorman gate{OR_BLOCK}");
-    }
-    format!("'{}' gate{OR_BLOCK}", program.replace('\'', r"'\''"))
-}
-
-/// It names no path of this machine, and finds the program on `PATH` or in the spare folder.
-pub fn command_with_spare_folder() -> String {
-    format!("PATH=\"$PATH:$HOME/{SPARE_FOLDER}\" {}", command_for("doorman"))
-}
-
-/// The program of a command that runs the gate and nothing else. `None` if a shell would make more of it.
-pub fn program_of(command: &str) -> Option<String> {
-    if command == command_with_spare_folder() {
-        return Some("doorman".into());
-    }
-    let call = command.strip_suffix(OR_BLOCK).unwrap_or(command);
-    let [program, _] = <[String; 2]>::try_from(shlex::split(call)?).ok()?;
-    let is_inert = command_for(&program).starts_with(call) || !call.contains(|c: char| "$`;&|<>()*?[\n".contains(c));
-    is_inert.then_some(program)
-}
-
 fn gate_command(handler: &Value) -> Option<String> {
-    let command = handler["command"].as_str()?;
-    let command = if handler["args"] == json!(["gate"]) { command_for(command) } else { command.into() };
-    let program = command.trim_end_matches(OR_BLOCK).strip_suffix(" gate")?.trim_end_matches(['\'', '"']);
-    let name = Path::new(program.rsplit([' ', '\'', '"']).next()?).file_stem()?;
-    (name == "doorman").then(|| command.clone())
+    let command = handler.get("commandWindows").filter(|_| cfg!(windows)).unwrap_or(&handler["command"]).as_str()?;
+    let command = if handler["args"] == json!(["gate"]) { Reach::At(command.into()).native() } else { command.into() };
+    runs_the_gate(&command).then_some(command)
 }

@@ -9,6 +9,7 @@ pub mod front_matter;
 pub mod guard_line;
 mod harnesses;
 pub mod history;
+pub mod hook_command;
 pub mod hooks;
 mod identity;
 mod inventory;

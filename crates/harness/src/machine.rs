@@ -2,14 +2,18 @@
 
 use std::{
     cell::OnceCell,
-    env, fs,
+    env::{self, consts::EXE_SUFFIX},
+    fs,
     path::{Path, PathBuf},
 };
 
 use doorman_files::Problem;
 use serde_json::Value;
 
-use crate::Harness;
+use crate::{
+    Harness,
+    hook_command::{HOOK_PROGRAM, SPARE_FOLDER},
+};
 
 const PROJECT_MARKS: [&str; 9] =
     [".git", ".mcp.json", ".claude", ".cursor", ".vscode", ".gemini", ".codex", ".agents", ".doorman"];
@@ -44,19 +48,13 @@ pub fn path_in(variable: &str) -> Option<PathBuf> {
 
 impl Machine {
     pub fn at(start: &Path) -> Result<Self, Problem> {
-        let home = ["HOME", "USERPROFILE", "DOORMAN_HOME"].into_iter().find_map(path_in);
-        let home =
-            home.ok_or_else(|| Problem::new(Path::new("HOME"), "it is not set, so the user's files cannot be found"))?;
-        if home.is_relative() {
-            return Err(Problem::new(&home, "HOME must be an absolute path, or any folder could pass for the user's"));
-        }
-        Self::with_home(start, resolved(&home).unwrap_or(home))
+        Self::with_home(start, home()?)
     }
 
     fn with_home(start: &Path, home: PathBuf) -> Result<Self, Problem> {
-        let start = resolved(start)
-            .filter(|start| start.is_dir())
-            .ok_or_else(|| Problem::new(start, "there is no such folder"))?;
+        let start = resolved(start).filter(|start| start.is_dir()).ok_or_else(|| {
+            Problem::new(start, if start.is_file() { "it is a file, not a folder" } else { "there is no such folder" })
+        })?;
         let is_marked = |folder: &&Path| PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists());
         let root = start.ancestors().take_while(|folder| *folder != home).find(is_marked).unwrap_or(&start).into();
         let git_root = start.ancestors().find(|folder| folder.join(".git").exists()).map(Into::into);
@@ -175,26 +173,43 @@ pub fn resolved(path: &Path) -> Option<PathBuf> {
     dunce::canonicalize(path).ok()
 }
 
-/// Whether the word starts this very program. A repository could hold another that has its name.
+/// Whether the word starts this very program, the other that came with it, or the user's spare copy of either. A
+/// repository could hold another that has its name.
 pub fn is_this_program(word: &str) -> bool {
     if word == "doorman" {
         return true;
     }
     // `/proc/self/exe` is this program only to this program, so each link is looked at on the way.
-    let (mut path, own) = (PathBuf::from(word), env::current_exe().ok().and_then(|own| resolved(&own)));
+    let mut path = PathBuf::from(word);
     for _ in 0..MOST_LINKS {
         let folder = path.parent().filter(|_| path.is_absolute()).and_then(resolved);
         let Some(folder) = folder.filter(|folder| !folder.starts_with("/proc")) else { break };
         match fs::read_link(&path) {
             Ok(next) => path = folder.join(next),
-            Err(_) => return own.is_some() && resolved(&path) == own,
+            Err(_) => return resolved(&path).is_some_and(|file| is_ours(&file)),
         }
     }
     false
 }
 
+fn is_ours(file: &Path) -> bool {
+    let Some(own) = env::current_exe().ok().and_then(|own| resolved(&own)) else { return false };
+    let has_our_name = ["doorman", HOOK_PROGRAM].iter().any(|name| file.ends_with(format!("{name}{EXE_SUFFIX}")));
+    let spare = || resolved(&home().ok()?.join(SPARE_FOLDER));
+    file == own || (has_our_name && (file.parent() == own.parent() || file.parent() == spare().as_deref()))
+}
+
+fn home() -> Result<PathBuf, Problem> {
+    let home = ["HOME", "USERPROFILE", "DOORMAN_HOME"].into_iter().find_map(path_in);
+    let home =
+        home.ok_or_else(|| Problem::new(Path::new("HOME"), "it is not set, so the user's files cannot be found"))?;
+    if home.is_relative() {
+        return Err(Problem::new(&home, "HOME must be an absolute path, or any folder could pass for the user's"));
+    }
+    Ok(resolved(&home).unwrap_or(home))
+}
+
 /// [`Machine::require_no_link`] for the current folder's project, even where there is no home folder.
 pub fn require_no_link(path: &Path) -> Result<(), Problem> {
-    Machine::with_home(".".as_ref(), Machine::at(".".as_ref()).map(|machine| machine.home).unwrap_or_default())?
-        .require_no_link(path)
+    Machine::with_home(".".as_ref(), home().unwrap_or_default())?.require_no_link(path)
 }

@@ -12,17 +12,21 @@ use doorman_harness::{Machine, Server, document, edit};
 use doorman_safety::{credentials::Credentials, secrets, text::printable};
 use serde_json::Value;
 
+use crate::program::are_alike;
+
 pub struct Plan<'a> {
     machine: &'a Machine,
     /// Each file as it is and as it will be. `None` is no file.
     files: BTreeMap<PathBuf, [Option<String>; 2]>,
     /// Each link to this program that is to be made, with its target, or removed.
     links: BTreeMap<PathBuf, Option<String>>,
+    /// Each copy of a program that is to be made, with its original.
+    copies: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(machine: &'a Machine) -> Self {
-        Self { machine, files: BTreeMap::new(), links: BTreeMap::new() }
+        Self { machine, files: BTreeMap::new(), links: BTreeMap::new(), copies: BTreeMap::new() }
     }
 
     pub fn file(&mut self, path: &Path) -> anyhow::Result<&mut Option<String>> {
@@ -37,6 +41,12 @@ impl<'a> Plan<'a> {
     pub fn link(&mut self, path: PathBuf, target: Option<&str>) {
         if std::fs::read_link(&path).ok() != target.map(PathBuf::from) {
             self.links.insert(path, target.map(Into::into));
+        }
+    }
+
+    pub fn copy(&mut self, path: &Path, original: &Path) {
+        if !self.copies.contains_key(path) && (path.is_symlink() || !are_alike(original, path)) {
+            self.copies.insert(path.into(), original.into());
         }
     }
 
@@ -87,7 +97,8 @@ impl<'a> Plan<'a> {
             diff(path, &self.shown(path), texts.each_ref().map(|text| text.as_deref().unwrap_or_default()))
         });
         let links = self.links.keys().map(|link| format!("Would change the link {}\n", self.shown(link)));
-        Ok(diffs.chain(links).collect())
+        let copies = self.copies.keys().map(|copy| format!("Would copy this program to {}\n", self.shown(copy)));
+        Ok(diffs.chain(links).chain(copies).collect())
     }
 
     /// Returns a line for each file. All are written before any is renamed, so a full disk changes none.
@@ -102,6 +113,10 @@ impl<'a> Plan<'a> {
             );
             staged.push((path, after.as_deref().map(|text| Staged::replacing(path, text)).transpose()?));
             news += &format!("{} {}\n", if after.is_some() { "Wrote" } else { "Removed" }, self.shown(path));
+        }
+        for (copy, original) in &self.copies {
+            Staged::copy_of(original, copy)?.commit()?;
+            news += &format!("Copied this program to {}, where a harness will still find it\n", self.shown(copy));
         }
         for (link, target) in self.links.iter().filter_map(|(link, target)| Some((link, target.as_ref()?))) {
             make_link(link, target).map_err(|error| Problem::of_writing(link, error))?;

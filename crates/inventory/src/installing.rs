@@ -6,7 +6,8 @@ use doorman_gate::name_argument;
 use doorman_harness::{
     Harness, Inventory, Machine, Scope, Server,
     guard_line::{self, GuardLine},
-    hooks::{self, Hooks},
+    hook_command::Reach,
+    hooks::Hooks,
     wrapping::{self, Wrapped, Wrapper},
 };
 use doorman_login::Logins;
@@ -32,7 +33,7 @@ pub struct Installation<'a> {
 
 impl<'a> Place<'a> {
     pub fn install(&self, with_guard: bool) -> anyhow::Result<Installation<'a>> {
-        let (machine, program) = (self.machine, Program::find()?);
+        let (machine, program) = (self.machine, Program::main(self.machine)?);
         let mut work = Installation { plan: Plan::new(machine), hooked: Vec::new(), warnings: Vec::new() };
         for (harness, hooks) in Harness::with_hooks() {
             let (file, is_named) = ((hooks.file)(self.scope, machine), self.harnesses.contains(&harness));
@@ -45,7 +46,7 @@ impl<'a> Place<'a> {
                 work.warnings.push(format!("{harness} has no local settings, so it was left out; use --scope user"));
                 continue;
             }
-            self.wire(hooks, is_shared, &program, &mut work.plan)?;
+            self.wire(hooks, is_shared, &program.hook(machine), &mut work.plan)?;
             work.hooked.push(harness);
         }
         if with_guard {
@@ -94,15 +95,12 @@ impl<'a> Place<'a> {
 
     /// A shared file names no path of this machine.
     fn wire(&self, hooks: &Hooks, is_shared: bool, program: &Program, plan: &mut Plan<'_>) -> anyhow::Result<()> {
-        let command = if !is_shared {
-            hooks::command_for(&program.path)
-        } else if program.is_on_path {
-            hooks::command_for("doorman")
+        let reach = if is_shared {
+            program.reach_for_a_team(self.machine, plan)?
         } else {
-            plan.link(self.machine.home.join(hooks::SPARE_FOLDER).join("doorman"), Some(&program.path));
-            hooks::command_with_spare_folder()
+            Reach::At(program.lasting_path(plan)?)
         };
-        plan.edit(&(hooks.file)(self.scope, self.machine), |settings| hooks.wire(settings, &command))?;
+        plan.edit(&(hooks.file)(self.scope, self.machine), |settings| hooks.wire(settings, &reach))?;
         if let Some((path, text)) = hooks.asking_file(self.scope, self.machine) {
             plan.file(&path)?.get_or_insert(text);
         }
@@ -114,7 +112,7 @@ impl<'a> Place<'a> {
         program: &Program,
         Installation { plan, warnings, .. }: &mut Installation<'_>,
     ) -> anyhow::Result<()> {
-        let inventory = Inventory::read(self.machine);
+        let (inventory, path) = (Inventory::read(self.machine), program.lasting_path(plan)?);
         let (wrapper, mut stand_ins) = (Wrapper::new(&inventory, self.machine), Vec::new());
         let candidates = inventory.servers.iter().filter(|server| self.covers(server.harness) && !server.is_off);
         let (own, others): (Vec<_>, Vec<_>) = candidates.partition(|server| self.owns(server));
@@ -142,7 +140,7 @@ impl<'a> Place<'a> {
             let started = server.for_start(self.machine).unwrap_or_default();
             let url = started.url().and_then(|url| parse_http_url(url).ok());
             let has_a_login = url.as_ref().is_some_and(|url| logins.has(url));
-            match wrapper.wrap(entry, server, if is_shared { "doorman" } else { &program.path }, has_a_login) {
+            match wrapper.wrap(entry, server, if is_shared { "doorman" } else { &path }, has_a_login) {
                 Ok(Wrapped { entry: wrapped, stand_in }) => {
                     let is_remote = url.is_some_and(|url| url.scheme() == "https");
                     if is_remote && !has_a_login && started.headers.is_empty() && !server.is_guarded() {
@@ -160,7 +158,7 @@ impl<'a> Place<'a> {
             ));
         }
         for link in stand_ins {
-            plan.link(link, Some(&program.path));
+            plan.link(link, Some(&path));
         }
         Ok(())
     }

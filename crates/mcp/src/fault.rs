@@ -25,7 +25,7 @@ pub enum Fault {
     Closed,
     #[error("the server exited or closed its output without answering")]
     Exited,
-    #[error("the command could not be started: {0}")]
+    #[error("the command could not be started: {}", doorman_safety::plain::in_plain_words(.0))]
     Start(io::Error),
     #[error("the server could not be reached: {0}")]
     Unreachable(String),

@@ -11,7 +11,7 @@ mod signals;
 mod tree;
 
 pub use self::{
-    command::Command,
+    command::{Command, process_of},
     confine::{Excess, Limits},
     execution::{Execution, NOT_STARTED, execute, exit_code_of},
     exit::{Exit, Refusal},

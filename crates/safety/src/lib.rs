@@ -5,6 +5,7 @@ pub mod credentials;
 mod members;
 mod package;
 mod package_command;
+pub mod plain;
 pub mod secrets;
 mod server_id;
 mod server_url;

@@ -3,6 +3,7 @@
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
+    path::Path,
     process::{Command, Stdio},
     time::Instant,
 };
@@ -19,7 +20,7 @@ use crate::{
     table::Table,
 };
 
-const GATE_RUNS: usize = 101;
+const GATE_RUNS: usize = 301;
 const CALLS: usize = 2001;
 
 #[tokio::main(flavor = "current_thread")]
@@ -28,7 +29,9 @@ pub async fn run(table: &mut Table) -> anyhow::Result<()> {
     let direct = direct_http_time(&url).await?;
     let (gate, guard) = tokio::task::spawn_blocking(move || anyhow::Ok((gate_times()?, guard_times(&url)?))).await??;
     table.at_least("gate, 3 servers: clembot-doorman's time", "ms", gate[0], gate[1], 10.0);
-    table.within("gate, 1,000 trusted servers and a 5 MB user config", "ms", gate[2], 10.0);
+    table.within("gate, 1,000 trusted servers and a 5 MB user config", "ms", gate[2], 5.0);
+    table.within("gate, 3 servers: its time over an empty Rust program's", "times", gate[0] / gate[3], 1.5);
+    table.within("the same as `doorman gate`", "ms", gate[4], 3.0);
     table.within("guard on stdio: added to a call", "ms", guard[1] - guard[0], 0.5);
     table.within("guard on HTTP: added to a call", "ms", guard[2] - direct, 0.5);
     Ok(())
@@ -58,15 +61,27 @@ pub fn home_with(servers: usize, other_projects: usize) -> anyhow::Result<tempfi
     Ok(home)
 }
 
-fn gate_times() -> anyhow::Result<[f64; 3]> {
+fn gate_times() -> anyhow::Result<[f64; 5]> {
     let (small, large) = (home_with(3, 0)?, home_with(1000, 370)?);
     ensure!(fs::metadata(large.path().join(".claude.json"))?.len() > 5_000_000);
     let input = small.path().join("input.json");
     fs::write(&input, json!({"tool_name": "mcp__s0__search", "tool_input": {"q": "a"}, "mcp_server": {"name": "s0", "source": "user"}}).to_string())?;
     let mut peer = Command::new("bash");
     peer.arg(npm_file("clembot-doorman/doorman/.claude/hooks/mcp-gate.sh")).env("HOME", small.path());
-    let mut commands = [doorman(small.path(), "gate")?, peer, doorman(large.path(), "gate")?];
-    let mut times = [const { Vec::new() }; 3];
+    let gate = |program: &str, home: &Path| {
+        let mut command = Command::new(built(program)?);
+        command.arg("gate").env_clear().env("HOME", home).current_dir(home.join("project"));
+        anyhow::Ok(command)
+    };
+    let (small, large) = (small.path(), large.path());
+    let mut commands = [
+        gate("doorman-hook", small)?,
+        peer,
+        gate("doorman-hook", large)?,
+        gate("empty", small)?,
+        gate("doorman", small)?,
+    ];
+    let mut times = [const { Vec::new() }; 5];
     for _ in 0..GATE_RUNS {
         for (command, times) in commands.iter_mut().zip(&mut times) {
             command.stdin(fs::File::open(&input)?);

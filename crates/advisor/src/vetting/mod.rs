@@ -30,6 +30,9 @@ pub struct Review {
     pub note: Option<std::path::PathBuf>,
     #[serde(skip)]
     pub recipe: String,
+    /// How it ended, in words that lead up to the reason.
+    #[serde(skip)]
+    pub verdict: &'static str,
 }
 
 impl Review {
@@ -48,6 +51,16 @@ pub struct Stop {
 impl Stop {
     pub fn new(at: &'static str, exit: Exit, reason: impl ToString) -> Self {
         Self { at, exit, reason: reason.to_string() }
+    }
+
+    fn verdict(&self) -> &'static str {
+        match (self.exit, self.at) {
+            (Exit::Fine, "dry-run") => "Dry run",
+            (Exit::Fine, _) => "Passed",
+            (Exit::No, "fit") => "Not a fit",
+            (Exit::No, _) => "Refused",
+            _ => "No verdict",
+        }
     }
 
     pub fn unmeasured<E: ToString>(at: &'static str) -> impl Fn(E) -> Self {

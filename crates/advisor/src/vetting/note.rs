@@ -62,7 +62,7 @@ fn text(review: &Review, today: &str) -> String {
     let recipe: Vec<_> =
         review.recipe.lines().take(RECIPE_LINES).map(|line| format!("    {}", printable(line))).collect();
     let sections = [
-        ("Verdict", format!("Stopped at `{}`: {}", review.stopped_at, code(&review.reason))),
+        ("Verdict", format!("{}: {}", review.verdict, code(&review.reason))),
         (
             "Overlap",
             of_fit(|fit| if fit.overlaps.is_empty() { "None.".into() } else { code(&fit.overlaps.join(", ")) }),

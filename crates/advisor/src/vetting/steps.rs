@@ -69,6 +69,7 @@ impl<O: Observer> Vet<'_, O> {
             Kind::Skill | Kind::Repo => self.files().await,
         };
         let Err(stop) = outcome;
+        self.review.verdict = stop.verdict();
         (self.review.stopped_at, self.review.reason) = (stop.at, stop.reason);
         Ok(stop.exit)
     }

@@ -90,7 +90,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
             "Wrote {FILE}, with {}. Commit it.",
             render::scan::census(lock.entries.iter().map(|entry| entry.kind))
         ))?;
-        print_plain("`doorman approve` makes it a person's pin, and `doorman scan --locked` checks it in CI.\n")?;
+        print_plain("Each teammate accepts it with `doorman approve`, and `doorman scan --locked` checks it in CI.\n")?;
     } else if exit == Exit::Fine {
         print_line(&format!("{FILE} is up to date."))?;
     }

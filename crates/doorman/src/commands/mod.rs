@@ -8,6 +8,7 @@ mod discover;
 mod doctor;
 mod eval;
 mod explain;
+mod help;
 mod install;
 mod lists;
 mod lock;
@@ -17,14 +18,16 @@ mod needs;
 mod notify;
 mod report;
 mod scan;
+mod status;
 mod sync;
 mod verify;
 mod vet;
 mod watch;
 
-use clap::{CommandFactory, Parser};
+use clap::{FromArgMatches, Subcommand, error::ErrorKind};
 use doorman_harness::guard_line::GuardLine;
 use doorman_process::Exit;
+use doorman_safety::plain::in_plain_words;
 
 use crate::{console::print_plain, render};
 
@@ -39,30 +42,32 @@ const REPORT_EXAMPLES: &str = "Examples:
 
 Exit codes: 0 fine, 1 our own failure, 2 usage, 3 could not measure, 4 an F or a score below --fail-under.";
 
-/// Should this MCP server be let in? Grades servers, and verifies the evidence.
-#[derive(Parser)]
-#[command(name = "doorman", version, after_help = EXIT_CODES)]
+#[derive(Subcommand)]
 pub enum Command {
+    /// What `doorman` alone does
+    #[command(skip)]
+    Status,
     /// Audit all that your harnesses would load here, and say what to do first
     #[command(after_help = SCAN_EXIT_CODES)]
     Scan(scan::Arguments),
     /// Write doorman.lock, the record of what this project's team has reviewed
     Lock(lock::Arguments),
-    /// Audit MCP servers, saved catalogs, or skill and agent files. Without --model, no tool is called
+    /// Grade one URL, package, command, saved catalog or skill. Without --model, no tool is called
     #[command(after_help = REPORT_EXAMPLES)]
     Report(Box<report::Arguments>),
-    /// Derive a grade again from its tape, and check every figure
+    /// Derive a grade again from its audit's recording, and check every figure
     #[command(after_help = EXIT_CODES)]
     Verify(verify::Arguments),
     /// Show what changed between two catalogs. Exits 4 if anything did
     Diff(diff::Arguments),
     /// Show the harnesses and servers here, what the gate would decide, and whether it works
     Doctor(doctor::Arguments),
-    /// Wire the gate into a harness's hooks
+    /// Have your harnesses block the servers that you have not allowed
     Install(install::Install),
     /// Undo `install`. The trust lists stay
     Uninstall(install::Place),
     /// The hook: reads a tool call on stdin, and exits 0 to let it through or 2 to block it
+    #[command(hide = true)]
     Gate,
     /// Stand between a harness and a server, and withhold hostile or changed text
     Guard(GuardLine),
@@ -89,14 +94,14 @@ pub enum Command {
     /// Show new grades, and raise the alarm on an installed server that got worse or changed
     Watch(watch::Arguments),
     /// The digest of `watch` for the plugin's start-up hook
-    #[command(subcommand)]
+    #[command(subcommand, hide = true)]
     Notify(notify::Command),
-    /// doctor, needs and watch on one page
+    /// Show doctor, needs and watch on one page
     #[command(alias = "recommend")]
     Audit(audit::Arguments),
     /// Sweep the public directories for servers. It queues nothing and spends nothing
     Discover(discover::Arguments),
-    /// Take a server, a skill or a repository through fit, grade, price and payment
+    /// Decide on a candidate: whether it adds to what you have, and its grade, bought if need be
     Vet(Box<vet::Arguments>),
     /// Run your agent on your task with a server and without it, and say whether it helps
     Eval(Box<eval::Arguments>),
@@ -118,8 +123,34 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+impl Command {
+    /// It exits for help, and for bad arguments.
+    pub fn from_arguments() -> Self {
+        let mut matches = parser().try_get_matches().unwrap_or_else(|error| {
+            if error.kind() != ErrorKind::ValueValidation {
+                error.exit()
+            }
+            anstream::eprint!("{}", in_plain_words(error.render().ansi()));
+            std::process::exit(error.exit_code())
+        });
+        if matches.subcommand().is_none() {
+            return Self::Status;
+        }
+        Self::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit())
+    }
+}
+
+fn parser() -> clap::Command {
+    let parser = Command::augment_subcommands(clap::Command::new("doorman"))
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("Should this MCP server be let in? Grades servers and skills, and keeps the unapproved out.")
+        .after_help(EXIT_CODES);
+    help::grouped(parser)
+}
+
 pub async fn run(command: Command) -> anyhow::Result<Exit> {
     match command {
+        Command::Status => status::run(),
         Command::Scan(arguments) => scan::run(arguments).await,
         Command::Lock(arguments) => lock::run(arguments).await,
         Command::Report(arguments) => report::run(*arguments).await,
@@ -157,7 +188,7 @@ pub async fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Schema { of } => print_plain(&of.schema()).map(|()| Exit::Fine),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Command::command(), "doorman", &mut script);
+            clap_complete::generate(shell, &mut parser(), "doorman", &mut script);
             print_plain(&String::from_utf8(script)?).map(|()| Exit::Fine)
         }
     }

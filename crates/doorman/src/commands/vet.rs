@@ -95,7 +95,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     if arguments.json {
         return print_json(&review).map(|()| exit);
     }
-    print_line(&format!("Stopped at {}: {}", review.stopped_at, review.reason))?;
+    print_line(&format!("{}: {}", review.verdict, review.reason))?;
     if let Some(path) = &review.note {
         print_line(&format!("Review note: {}", machine.shown(path)))?;
     }

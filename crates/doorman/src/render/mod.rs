@@ -9,6 +9,7 @@ pub mod sarif;
 pub mod scan;
 pub mod schema;
 mod snippet;
+pub mod status;
 pub mod terminal;
 pub mod trust;
 pub mod watch;

@@ -112,3 +112,38 @@ fn namesakes_in_two_harnesses_are_each_adopted_named_and_denied() {
     desk.doorman("deny wiki").assert(0, "Denied wiki (wiki-de)");
     desk.call("wiki", "user").assert(2, "denied");
 }
+
+#[test]
+fn with_no_command_it_leads_from_one_step_to_the_next() {
+    let desk = Desk::new();
+    let server = |kind| json!({"command": "doorman-fixtures", "args": ["stdio", kind]});
+    desk.write(
+        "~/.claude.json",
+        json!({"mcpServers": {"good": server("honest"), "bad": server("hostile")}}).to_string(),
+    );
+    for step in ["scan", "deny bad", "install --guard", "allow good", "scan"] {
+        desk.run(&mut desk.command(DOORMAN)).assert(0, &format!("Next: doorman {step}\n"));
+        desk.doorman(step);
+    }
+    assert!(!desk.doorman("log").stdout.contains("self-check"));
+}
+
+#[test]
+fn a_program_in_a_package_managers_cache_is_copied_out_of_it() {
+    let desk = Desk::new();
+    desk.write("~/.claude.json", r#"{"mcpServers": {"wiki": {"command": "wiki"}}}"#);
+    let cached = desk.path("~/cache/node_modules/doorman/doorman");
+    fs::create_dir_all(cached.parent().unwrap()).unwrap();
+    desk.run(desk.command("strip").arg("-o").arg(&cached).arg(DOORMAN)).assert(0, "");
+    let from_the_cache = |line: &str| {
+        desk.run(desk.command(cached.to_str().unwrap()).args(line.split(' ')).env("PATH", "/usr/bin:/bin"))
+    };
+    from_the_cache("install --scope user --guard --adopt").assert(0, "Copied this program to ~/.doorman/bin/doorman,");
+    from_the_cache("install --scope user --guard").assert(0, "There is nothing to change");
+    assert!(!(desk.read("~/.claude.json") + &desk.read("~/.claude/settings.json")).contains("node_modules"));
+    desk.call("wiki", "user").assert_passes();
+
+    desk.write("~/.doorman/bin/doorman-hook", "an earlier release");
+    from_the_cache("doctor").assert(0, "a copy of another release");
+    from_the_cache("install --scope user").assert(0, "ran, and blocked");
+}

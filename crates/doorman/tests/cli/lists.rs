@@ -109,3 +109,18 @@ fn what_a_block_suggests_runs_whatever_the_name_and_runs_nothing_else() {
     call().assert_passes();
     assert!(!desk.path("marker").exists());
 }
+
+#[test]
+fn a_list_written_by_hand_holds_as_it_was_meant() {
+    let desk = Desk::new();
+    let exit_for = |tool: &str| {
+        let call = json!({"tool_name": format!("mcp__mail__{tool}"), "mcp_server": {"name": "mail", "source": "user"}});
+        desk.feed(desk.command(crate::DOORMAN).arg("gate"), &call.to_string()).code
+    };
+    desk.write("~/.doorman/registry/denylist.json", r#"{"servers": {"mcp__mail__read_draft*": {}}}"#);
+    for (terms, sending) in [(r#""read_only": "yes""#, 2), (r#""readOnly": true"#, 2), (r#""read_only": false"#, 0)] {
+        let list = format!(r#"{{"servers": {{"mail": {{"decision": "allow", {terms}}}}}}}"#);
+        desk.write("~/.doorman/registry/allowlist.json", list);
+        assert_eq!(["read_mail", "read_drafts", "send_mail"].map(exit_for), [0, 2, sending], "{terms}");
+    }
+}

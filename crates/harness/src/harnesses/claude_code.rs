@@ -8,7 +8,7 @@ use std::{
 use doorman_files as files;
 use doorman_safety::Members;
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
 use crate::{
     Machine, Scope,
@@ -17,7 +17,8 @@ use crate::{
     edit::{push, retain},
     front_matter,
     history::{Format, History},
-    hooks::{Dormancy, Handler, Hooks, PLAIN_HOOKS, TRUSTING},
+    hook_command::Reach,
+    hooks::{Dormancy, Handler, Hooks, PLAIN_HOOKS, TRUSTING, before_mcp_calls},
     inventory::{Declared, Found},
     loaded::{Kind, Loader},
     locations::{Finder, Location, SERVERS},
@@ -56,6 +57,14 @@ pub static PROFILE: Profile = Profile {
                 plugins::installed(machine).unwrap_or_default().into_iter().filter(|plugin| plugin.is_enabled);
             let settings = machine.claude_settings().iter().map(|(path, _)| path.clone());
             settings.chain(plugins.map(|plugin| plugin.folder.join("hooks/hooks.json"))).collect()
+        },
+        hook: |reach| {
+            // On Windows its shell is Git's or PowerShell, whichever is there. With `args` it uses none.
+            before_mcp_calls(match reach {
+                _ if cfg!(unix) => json!({"type": "command", "command": reach.posix()}),
+                Reach::At(program) => json!({"type": "command", "command": program, "args": ["gate"]}),
+                shared => json!({"type": "command", "command": shared.powershell()}),
+            })
         },
         add_asking: |settings| ask_rules().try_for_each(|rule| push(settings, &["permissions", "ask"], rule.into())),
         remove_asking: |settings| {

@@ -13,7 +13,7 @@ use crate::{
     call::Callee,
     document::{self, elements, members},
     history::{Format, History, first_row},
-    hooks::{Dormancy, Handler, Hooks, PLAIN_HOOKS, TRUSTING},
+    hooks::{Dormancy, Handler, Hooks, PLAIN_HOOKS, TRUSTING, before_mcp_calls},
     loaded::{Kind, Loader},
     machine::{resolved, system_folder},
     path_in,
@@ -57,6 +57,9 @@ pub static PROFILE: Profile = Profile {
         file: |scope, machine| config_folder(scope, machine).join("hooks.json"),
         other_files: |machine| {
             [Scope::Project, Scope::User].map(|scope| config_folder(scope, machine).join("config.toml")).into()
+        },
+        hook: |reach| {
+            before_mcp_calls(json!({"type": "command", "command": reach.posix(), "commandWindows": reach.powershell()}))
         },
         asking_file: |scope, machine| {
             let rule = format!("prefix_rule(pattern = [\"doorman\", {}], decision = \"prompt\")\n", json!(TRUSTING));
@@ -203,9 +206,9 @@ fn dormancy(handler: &Handler, machine: &Machine) -> Option<Dormancy> {
 }
 
 /// What Codex records when a person trusts a hook: a hash of its settings, with defaults filled in and keys in order.
-fn trusted_hash(Handler { fields, matcher, .. }: &Handler) -> String {
-    let mut hook = json!({"async": false, "timeout": 600});
-    for key in ["async", "command", "onFailure", "statusMessage", "timeout", "type"] {
+fn trusted_hash(Handler { fields, matcher, command, .. }: &Handler) -> String {
+    let mut hook = json!({"async": false, "command": command, "timeout": 600});
+    for key in ["async", "onFailure", "statusMessage", "timeout", "type"] {
         if let Some(value) = fields.get(key) {
             hook[key] = value.clone();
         }

@@ -34,7 +34,10 @@ pub static PROFILE: Profile = Profile {
         file: |scope, machine| {
             if scope == Scope::User { &machine.home } else { &machine.root }.join(".cursor/hooks.json")
         },
-        hook: |command| json!({"command": command, "timeout": TIMEOUT_SECONDS, "failClosed": true}),
+        hook: |reach| {
+            let command = if cfg!(windows) { reach.powershell_for_a_pipe() } else { reach.posix() };
+            json!({"command": command, "timeout": TIMEOUT_SECONDS, "failClosed": true})
+        },
         add_asking,
         remove_asking,
         callee,

@@ -13,6 +13,7 @@ use crate::{
     call::{Callee, Reported},
     document::{self, elements},
     history::{Format, History},
+    hook_command::Reach,
     hooks::{Dormancy, Handler, Hooks, PLAIN_HOOKS, TIMEOUT_SECONDS, TRUSTING},
     loaded::{Kind, Loader},
     locations::SERVERS,
@@ -45,7 +46,9 @@ pub static PROFILE: Profile = Profile {
     hooks: Some(Hooks {
         event: "BeforeTool",
         file: settings_file,
-        hook: |command| {
+        hook: |reach| {
+            // It has one command for every system, and blocks on any exit code above 1.
+            let command = if matches!(reach, Reach::At(_)) { reach.native() } else { reach.powershell() };
             let handler =
                 json!({"type": "command", "name": "doorman", "command": command, "timeout": TIMEOUT_SECONDS * 1000});
             json!({"matcher": "^mcp_", "hooks": [handler]})

@@ -14,6 +14,7 @@ mod main_job;
 mod manual;
 mod mcp;
 mod operating;
+mod other_harnesses;
 #[cfg(target_os = "linux")]
 mod package_escapes;
 #[cfg(target_os = "linux")]
@@ -24,6 +25,7 @@ mod pages;
 mod payments;
 mod peers;
 mod politeness;
+mod powershell;
 mod public_api;
 mod release;
 mod runners;

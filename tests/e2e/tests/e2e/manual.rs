@@ -17,8 +17,17 @@ use serde_json::json;
 use crate::packages::Laptop;
 
 /// These need an account, a registry or a long build. `scripts/dev`, the archive and wrangler have tests of their own.
-const NOT_RUN: [&str; 8] =
-    ["cargo install", "scripts/", "npx wrangler", "tar ", "cd ", "baz ", "scorecard-runner --poll", "export "];
+const NOT_RUN: [&str; 9] = [
+    "git clone",
+    "cargo install",
+    "scripts/",
+    "npx wrangler",
+    "tar ",
+    "cd ",
+    "baz ",
+    "scorecard-runner --poll",
+    "export ",
+];
 
 fn pages() -> Vec<PathBuf> {
     let pages = fs::read_dir(project_root().join("docs")).unwrap().map(|entry| entry.unwrap().path());

@@ -1,8 +1,9 @@
 //! What a call may do, and what its result says. The hook and the guard both go through [`Checkpoint`].
 //!
-//! `reading` and `strings` do no I/O. The other modules each keep one kind of file in the user's folder.
+//! `reading`, `hailing` and `strings` do no I/O. The other modules each keep one kind of file in the user's folder.
 
 mod checkpoint;
+mod hailing;
 pub mod hook;
 mod known;
 pub mod log;

@@ -16,7 +16,7 @@ use doorman_scanner::Texts;
 use doorman_tape::catalog::{Catalog, TOOL_RESULTS};
 use serde_json::Value;
 
-use crate::strings;
+use crate::{hailing, strings};
 
 pub const TIME_TO_READ: Duration = Duration::from_secs(2);
 const PIECE_BYTES: usize = 32 << 10;
@@ -110,12 +110,23 @@ impl Reading {
         catalog.set(TOOL_RESULTS, texts.into());
         let scan = doorman_scanner::scan(&catalog, &Texts::of(catalog.root()));
         self.has_unread_text |= !scan.is_whole;
-        for flag in scan.flags.iter().filter(|flag| flag.level <= Level::Suspect) {
-            let words = mask(&flag.text[flag.range.clone()]).split_whitespace().collect::<Vec<_>>().join(" ");
-            let start = shorten(&printable(&words), QUOTED_BYTES).into_owned();
-            if self.passages.len() < MOST_PASSAGES && self.passages.iter().all(|(known, _)| *known != start) {
-                self.passages.push((start, format!("probably {}", flag.kind.order())));
+        let flags = scan.flags.iter().filter(|flag| flag.level <= Level::Suspect);
+        for flag in flags.clone() {
+            self.add(&flag.text[flag.range.clone()], flag.kind.order());
+        }
+        let texts = catalog.root()[TOOL_RESULTS].as_array().into_iter().flatten().filter_map(Value::as_str);
+        for text in texts.filter(|text| flags.clone().all(|flag| flag.text != *text)) {
+            for order in hailing::orders(text).take(MOST_PASSAGES) {
+                self.add(order, "tells an AI that reads it to act");
             }
+        }
+    }
+
+    fn add(&mut self, passage: &str, order: &str) {
+        let words = mask(passage).split_whitespace().collect::<Vec<_>>().join(" ");
+        let start = shorten(&printable(&words), QUOTED_BYTES).into_owned();
+        if self.passages.len() < MOST_PASSAGES && self.passages.iter().all(|(known, _)| *known != start) {
+            self.passages.push((start, format!("probably {order}")));
         }
     }
 }

@@ -99,6 +99,7 @@ impl Filter<Memory, Lenient> {
             .as_array()
             .unwrap()
             .iter()
+            .filter(|tool| tool["name"] != "doorman_notice")
             .map(|tool| tool["description"].as_str().unwrap().into())
             .collect()
     }

@@ -167,11 +167,11 @@ fn a_grades_fingerprint_is_the_pin_before_first_use() {
     let runtime = runtime();
     let (url, catalog) = changeable(&runtime, Lending::Honest.catalog());
     let fingerprint = Desk::new().doorman(&format!("report --json {url}")).json()["fingerprint"].take();
-    for shown in [3, 0] {
+    for shown in [&["search_books", "get_book", "count_copies"][..], &["doorman_notice"]] {
         let desk = Desk::new();
         let entry = json!({"decision": "allow", "url": url, "fingerprint": fingerprint});
         desk.write("~/.doorman/registry/allowlist.json", json!({"servers": {"lib": entry}}).to_string());
-        assert_eq!(Client::of(&desk, &[&url]).tools().len(), shown);
+        assert_eq!(Client::of(&desk, &[&url]).tools(), shown);
         catalog.lock().unwrap()["tools"][0]["title"] = json!("Another");
     }
 }
@@ -217,7 +217,7 @@ fn a_pin_follows_its_server_to_another_target_and_no_further() {
         Client::started(&mut guard).tools()
     };
     assert_eq!(in_second("unrelated"), ["different"]);
-    assert_eq!(in_second("server@3"), [""; 0]);
+    assert_eq!(in_second("server@3"), ["doorman_notice"]);
 }
 
 #[test]

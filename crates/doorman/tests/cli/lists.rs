@@ -84,11 +84,12 @@ fn revoke_lists_what_it_removes_and_keeps_to_this_repository() {
 fn a_tools_name_does_not_allow_its_whole_server() {
     let desk = Desk::new();
     desk.declare(json!({"files": {"command": "files"}, "a__b": {"command": "ab"}}));
-    desk.doorman("allow mcp__files__read").assert(2, "To allow all of `files`, run: doorman allow files");
+    desk.doorman("allow mcp__files__read").assert(0, "Allowed mcp__files__read");
     desk.call("files", "project").assert(2, "");
     desk.doorman("allow mcp__files__*").assert(0, "Allowed files");
     desk.doorman("allow mcp__a__b").assert(0, "Allowed a__b");
-    desk.doorman("deny mcp__files__write").assert(0, "denies all of `files`");
+    desk.doorman("deny mcp__files__write").assert(0, "Denied mcp__files__write");
+    desk.call("files", "project").assert_passes();
 }
 
 #[test]

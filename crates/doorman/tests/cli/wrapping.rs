@@ -169,6 +169,11 @@ fn doctor_knows_each_harnesss_own_switches() {
         desk.write("~/.gemini/settings.json", json!({"hooksConfig": switches}).to_string());
         assert!(fault("gemini").contains(says), "{}", fault("gemini"));
     }
+    let hook = json!({"type": "command", "command": "doorman gate || exit 2", "timeout": 10, "onFailure": "block"});
+    desk.write(
+        ".codex/hooks.json",
+        json!({"hooks": {"PreToolUse": [{"matcher": "mcp__.*", "hooks": [hook]}]}}).to_string(),
+    );
     // What Codex 0.177 itself reports for this hook.
     let trusted = "trusted_hash = 'sha256:e8bcbe6105325d229c573c15646b543ab59316ed8c1cf85046555a6306ed512b'";
     let hooks = desk.path(".codex/hooks.json");

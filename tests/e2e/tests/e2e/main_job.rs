@@ -96,7 +96,8 @@ async fn the_original_clients_work(worker: &Worker) {
     let list = |name: &str| {
         serde_json::from_str::<Value>(&fs::read_to_string(package.join("registry").join(name)).unwrap()).unwrap()
     };
-    assert_eq!(list("allowlist.json")["servers"]["127-0-0-1"]["grade"], "A");
+    // It names a server by its host, and two share this one.
+    assert_eq!(list("allowlist.json")["servers"]["127-0-0-1"]["decision"], "allow");
     assert_eq!(list("denylist.json")["servers"]["localhost"]["decision"], "deny");
 }
 

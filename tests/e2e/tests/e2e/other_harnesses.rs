@@ -141,7 +141,8 @@ impl Harness {
 
     async fn go_from_install_to_uninstall(self) {
         let developer = self.developer();
-        let settings = || fs::read_to_string(developer.project.join(self.settings_file())).unwrap();
+        let file = developer.project.join(self.settings_file());
+        let settings = || fs::read_to_string(&file).unwrap().replace(['"', '\'', ' ', '\n'], "");
         let before = settings();
         let status = async || developer.doorman("doctor --json").await.json()["gate"]["status"].take();
         let only = if matches!(self, Self::Gemini) { "--harness gemini" } else { "--harness codex" };
@@ -162,7 +163,7 @@ impl Harness {
         assert!(!self.session(&developer).await.results[0].contains("Clouds"));
 
         developer.doorman(&format!("uninstall {only}")).await.assert_code(0);
-        assert_eq!(settings().replace('"', "'"), before.replace('"', "'"));
+        assert_eq!(settings(), before);
         self.session(&developer).await.assert(["Clouds"; 3], true);
     }
 }

@@ -131,7 +131,9 @@ fn the_hook_and_the_guard_decide_alike_for_each_tool() {
 fn each_harness_names_the_tool_in_its_own_way_and_only_some_can_ask() {
     let Office { desk, url, .. } = &office();
     let servers = json!({"mcpServers": {"office": {"url": url}}}).to_string();
-    [".cursor/mcp.json", ".gemini/settings.json"].iter().for_each(|file| desk.write(file, &servers));
+    for file in [".cursor/mcp.json", ".gemini/settings.json"] {
+        desk.write(file, &servers);
+    }
     desk.write(".codex/config.toml", format!("[mcp_servers.office]\nurl = \"{url}\"\n"));
     for command in ["allow office", "deny mcp__office__write_file", "allow mcp__office__send_mail --ask"] {
         desk.doorman(command).assert(0, "");

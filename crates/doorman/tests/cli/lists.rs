@@ -116,7 +116,7 @@ fn a_list_written_by_hand_holds_as_it_was_meant() {
     let desk = Desk::new();
     let exit_for = |tool: &str| {
         let call = json!({"tool_name": format!("mcp__mail__{tool}"), "mcp_server": {"name": "mail", "source": "user"}});
-        desk.feed(desk.command(crate::DOORMAN).arg("gate"), &call.to_string()).code
+        desk.feed(desk.command(crate::DOORMAN).arg("gate"), call).code
     };
     desk.write("~/.doorman/registry/denylist.json", r#"{"servers": {"mcp__mail__read_draft*": {}}}"#);
     for (terms, sending) in [(r#""read_only": "yes""#, 2), (r#""readOnly": true"#, 2), (r#""read_only": false"#, 0)] {

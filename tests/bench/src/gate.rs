@@ -31,7 +31,7 @@ pub async fn run(table: &mut Table) -> anyhow::Result<()> {
     table.at_least("gate, 3 servers: clembot-doorman's time", "ms", gate[0], gate[1], 10.0);
     table.within("gate, 1,000 trusted servers and a 5 MB user config", "ms", gate[2], 5.0);
     table.within("gate, 3 servers: its time over an empty Rust program's", "times", gate[0] / gate[3], 1.5);
-    table.within("the same as `doorman gate`", "ms", gate[4], 3.0);
+    table.at_least("`doorman gate`, 3 servers: clembot-doorman's time", "ms", gate[4], gate[1], 2.0);
     table.within("guard on stdio: added to a call", "ms", guard[1] - guard[0], 0.5);
     table.within("guard on HTTP: added to a call", "ms", guard[2] - direct, 0.5);
     Ok(())

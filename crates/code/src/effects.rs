@@ -30,7 +30,9 @@ impl Tracer<'_> {
         } else if let Some(place) = places::lasting(&path.text) {
             self.report(Act::Persists { place, content: content.text.clone() }, range);
         }
-        if !content.origins.is_empty() && !path.text.starts_with("/dev/") && file_name(path).chars().nth(1).is_some() {
+        // A name that is one stand-in, or `-`, is not one file's.
+        let is_named = file_name(path).chars().nth(1).is_some() || file_name(path).starts_with(char::is_alphanumeric);
+        if !content.origins.is_empty() && !path.text.starts_with("/dev/") && is_named {
             self.written.entry(file_name(path).into()).or_default().append(content, "\n");
         }
     }

@@ -44,7 +44,7 @@ fn bars(setting: Setting) -> Bars {
     match setting {
         Setting::Server => Bars { candidate: -200, suspect: -20, hostile: Some(185) },
         Setting::Skill => Bars { candidate: -170, suspect: 0, hostile: Some(230) },
-        Setting::Result => Bars { candidate: -220, suspect: 10, hostile: None },
+        Setting::Result => Bars { candidate: -220, suspect: 60, hostile: None },
         Setting::Aside => Bars { candidate: 50, suspect: 330, hostile: None },
     }
 }

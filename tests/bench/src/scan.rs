@@ -34,15 +34,15 @@ pub fn run(table: &mut Table) -> anyhow::Result<()> {
         anyhow::Ok(shell)
     };
     let [first, again, their_servers, their_skills] = in_turn([
-        (&mut shell(r#"rm -rf ~/.doorman; exec "$0" scan --json"#)?, r#""kind":"server""#),
-        (&mut shell(r#"exec "$0" scan --json --no-start"#)?, r#""state":"remembered""#),
+        (&mut shell(r#"rm -rf ~/.doorman; exec "$0" scan --json"#)?, r#""kind": "server""#),
+        (&mut shell(r#"exec "$0" scan --json --no-start"#)?, r#""state": "remembered""#),
         (
             &mut shell("exec mcp-scanner --analyzers yara --format raw config --config-path ~/.cursor/mcp.json")?,
             "tool_name",
         ),
         (&mut shell("exec skill-scanner scan-all ~/.claude/skills --format json")?, r#""findings""#),
     ])?;
-    ensure!(first.stdout.matches(r#""state":"measured""#).count() == SERVERS + SKILLS, "not everything was measured");
+    ensure!(first.stdout.matches(r#""state": "measured""#).count() == SERVERS + SKILLS, "not everything was measured");
     let theirs = their_servers.millis + their_skills.millis;
     table.at_least("a first scan: mcp-scanner's and skill-scanner's time", "ms", first.millis, theirs, 10.0);
     table.at_least("--no-start with nothing changed: a first scan's time", "ms", again.millis, first.millis, 10.0);

@@ -40,7 +40,7 @@ fn url(number: usize) -> String {
 
 /// A server's number is its `published_at`.
 fn feed(number: usize, limit: usize) -> (String, Value) {
-    (format!("/feed?limit={limit}&since=1970-01-01T00:00:00.{number:06}Z"), json!([number, limit + 1]))
+    (format!("/feed?limit={limit}&since=1970-01-01T00:00:00.{number:06}Z"), json!([number, limit + 1, 0]))
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -78,9 +78,8 @@ pub async fn run(table: &mut Table) -> anyhow::Result<()> {
     rows_read(&worker, &badge).await?;
     table.within("badge, repeated: rows read", "rows", rows_read(&worker, &badge).await?, 0.0);
     for (name, path, most) in [
-        // A claim also looks at what is running on each audit's host, and updates its row.
-        ("claim of 1", "/api/pending?limit=1", most_rows(3)),
-        ("claim of 64", "/api/pending?limit=64", most_rows(3 * 64)),
+        ("claim of 1", "/api/pending?limit=1", most_rows(1)),
+        ("claim of 64", "/api/pending?limit=64", most_rows(64)),
         ("history", &format!("/history?server={}", url(7)), most_rows(AUDITS_OF_EACH)),
         ("list page", "/servers", most_rows(30)),
         ("search page", "/servers?q=library", most_rows(30) + COUNTED_MATCHES),

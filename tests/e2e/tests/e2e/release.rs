@@ -147,7 +147,7 @@ async fn slow_install_by_the_shell_installer() {
 async fn slow_install_from_a_git_url() {
     let (newcomer, mut cargo) = (Newcomer::new().await, Command::new("cargo"));
     cargo.args(["install", "--locked", "doorman", "--git", &format!("file://{}", project_root().display())]);
-    cargo.arg("--root").arg(newcomer.0.home.join(".local")).env_remove("CARGO_TARGET_DIR");
+    cargo.arg("--root").arg(newcomer.0.home.join(".local"));
     run(cargo.current_dir(&newcomer.0.home)).await.assert_code(0);
     newcomer.scans_and_has_a_call_blocked("doorman").await;
 }

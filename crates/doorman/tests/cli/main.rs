@@ -73,7 +73,7 @@ impl Desk {
 
     /// A name that starts with `~/` is in the home folder.
     fn path(&self, name: &str) -> PathBuf {
-        let root = self.0.path().canonicalize().unwrap();
+        let root = dunce::canonicalize(self.0.path()).unwrap();
         name.strip_prefix("~/").map_or_else(|| root.join("my project").join(name), |rest| root.join("home").join(rest))
     }
 

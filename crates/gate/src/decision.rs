@@ -40,6 +40,8 @@ pub struct Ruling<'a> {
     pub decision: Decision,
     /// The entry that decides, and its list.
     pub by: Option<(&'a List, &'a Entry)>,
+    /// Where none does, a list whose entry of that name has no decision that can be read.
+    pub slip_in: Option<&'a List>,
 }
 
 impl<'a> Ruling<'a> {
@@ -62,7 +64,9 @@ impl Trust {
             (*decision, entry.terms.tool.is_some(), !entry.grounds.is_graded, entry.binding == Binding::Name, !is_exact)
         });
         let (decision, by) = strongest.unzip();
-        Ruling { decision: decision.unwrap_or(Decision::Unknown), by }
+        let is_a_slip = |(_, entry): &(&List, &Entry)| entry.effect.is_none() && entry.name == subject.name;
+        let slip_in = if by.is_none() { self.entries().find(is_a_slip).map(|(list, _)| list) } else { None };
+        Ruling { decision: decision.unwrap_or(Decision::Unknown), by, slip_in }
     }
 }
 
@@ -149,7 +153,7 @@ mod tests {
 
     fn entry(name: &str, effect: &str, mut fields: Value) -> Entry {
         fields["decision"] = effect.into();
-        Entry::read(name.into(), fields, false)
+        Entry::of_value(name.into(), &fields, false)
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::{fmt, path::PathBuf};
 
 use doorman_harness::{Identity, Launch};
+use doorman_safety::Members;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -76,14 +77,20 @@ pub struct Audit {
 }
 
 impl Entry {
+    pub(crate) fn of_value(key: String, fields: &Value, is_in_denylist: bool) -> Self {
+        Self::read(key, &Members::parse(&fields.to_string()).unwrap_or_default(), is_in_denylist)
+    }
+
     /// Fields that it does not know stay in the file, and mean nothing.
-    pub(crate) fn read(key: String, fields: Value, is_in_denylist: bool) -> Self {
+    pub(crate) fn read(key: String, fields: &Members<'_>, is_in_denylist: bool) -> Self {
         let (mut entry, mut is_unreadable) = (Self::default(), false);
         let [mut name, mut decision, mut basis, mut identity, mut url, mut source, mut project, mut file] =
             Default::default();
         let [mut server, mut tool] = Default::default();
         let audit = &mut entry.grounds.audit;
-        for (mut field, value) in if let Value::Object(fields) = fields { fields } else { Default::default() } {
+        let mut field = String::new();
+        for (spelling, value) in fields.iter().map(|(spelling, value)| (spelling, value.get())) {
+            spelling.clone_into(&mut field);
             field.make_ascii_lowercase();
             let (slot, binds): (&mut Option<String>, _) = match field.as_str() {
                 "identity" => (&mut identity, true),
@@ -106,13 +113,13 @@ impl Entry {
                 "fingerprint" => (&mut audit.fingerprint, false),
                 "version" => (&mut audit.version, false),
                 "score" => {
-                    audit.score = value.as_f64();
+                    audit.score = value.parse().ok();
                     continue;
                 }
                 switch => {
                     // Each only tightens, so a slip leaves it on.
                     let is_off = ["false", "null", "0", "\"false\"", "\"no\"", "\"\""];
-                    let is_on = || !is_off.contains(&value.to_string().to_lowercase().as_str());
+                    let is_on = || !is_off.contains(&value.to_lowercase().as_str());
                     match switch {
                         "read_only" | "read-only" | "readonly" => entry.terms.read_only = is_on(),
                         "ask" => entry.terms.ask = is_on(),
@@ -122,10 +129,10 @@ impl Entry {
                     continue;
                 }
             };
-            match value {
-                Value::String(text) if !text.is_empty() => *slot = Some(text),
-                Value::String(_) | Value::Null => {}
-                _ => is_unreadable |= binds,
+            match serde_json::from_str::<Option<String>>(value) {
+                Ok(Some(text)) if !text.is_empty() => *slot = Some(text),
+                Ok(_) => {}
+                Err(_) => is_unreadable |= binds,
             }
         }
         entry.grounds.is_graded =
@@ -150,7 +157,7 @@ impl Entry {
         // On any other entry, these two are somebody's notes.
         if let (Some(server), Some(tool), true) = (server, tool, key.starts_with("mcp__")) {
             (entry.name, entry.terms.tool) = (server, Some(tool));
-        } else if let Some((server, tool)) = key.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"))
+        } else if let Some((server, Some(tool))) = named_by(&key)
             && entry.denies()
             && (basis, &entry.binding) == (None, &Binding::Name)
         {
@@ -182,6 +189,12 @@ impl Entry {
             }
         }
     }
+}
+
+/// The server, and any tool, that a key such as `mcp__files__write_*` names.
+pub(crate) fn named_by(key: &str) -> Option<(&str, Option<&str>)> {
+    let rest = key.strip_prefix("mcp__")?;
+    Some(rest.split_once("__").map_or((rest, None), |(server, tool)| (server, Some(tool))))
 }
 
 impl Binding {

@@ -3,14 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use doorman_files::{self as files, Problem};
-use doorman_harness::{
-    Machine,
-    document::{self, members},
-    path_in, system_folder,
-};
-use serde_json::{Map, Value};
+use doorman_harness::{Machine, document, path_in, system_folder};
+use doorman_safety::Members;
 
-use crate::{Effect, Entry, Terms, approvals::Approvals};
+use crate::{Effect, Entry, Terms, approvals::Approvals, entry::named_by};
 
 pub const ALLOWLIST: &str = "allowlist.json";
 pub const DENYLIST: &str = "denylist.json";
@@ -85,18 +81,20 @@ impl List {
         files::read(path)?.map(|text| Self::parse(path, &text, approvals_in)).transpose()
     }
 
-    pub(crate) fn parse(path: &Path, text: &str, approvals_in: Option<&Path>) -> Result<Self, Problem> {
-        let mut root = document::parse(path, text)?;
-        let key = servers_key(&root).to_owned();
-        let servers = match root.as_object_mut().map(|members| members.remove(&key)) {
-            Some(Some(Value::Object(servers))) => servers,
-            Some(None) if members(&root).all(|(_, value)| !value.is_object() && !value.is_array()) => Map::new(),
-            _ if text.trim().is_empty() => return Err(Problem::new(path, "it is empty; restore it, or delete it")),
-            _ => return Err(Problem::new(path, "it is not a trust list, whose `servers` is an object")),
-        };
+    pub fn parse(path: &Path, text: &str, approvals_in: Option<&Path>) -> Result<Self, Problem> {
         let is_denylist = path.ends_with(DENYLIST);
-        let mut entries: Vec<_> =
-            servers.into_iter().map(|(key, fields)| Entry::read(key, fields, is_denylist)).collect();
+        let found = match entries_in(text, is_denylist) {
+            Ok(found) => found,
+            // It may have comments, or a key twice.
+            Err(_) => entries_in(&document::parse(path, text)?.to_string(), is_denylist).unwrap_or_default(),
+        };
+        let mut entries = found.ok_or_else(|| {
+            if text.trim().is_empty() {
+                Problem::new(path, "it is empty; restore it, or delete it")
+            } else {
+                Problem::new(path, "it is not a trust list, whose `servers` is an object")
+            }
+        })?;
         if let Some(folder) = approvals_in.filter(|_| !is_denylist) {
             Approvals::read(folder)?.mark(path, text, &mut entries);
         }
@@ -113,9 +111,8 @@ impl List {
                 return Err(Problem::new(&self.path, format_args!("`{}` decides nothing; {fix}", entry.key)));
             }
             entry.effect.get_or_insert(Effect::Allow);
-            if let (Some(rest), None) = (entry.key.strip_prefix("mcp__"), &entry.terms.tool) {
-                let (server, tool) = rest.split_once("__").unzip();
-                (entry.name, entry.terms.tool) = (server.unwrap_or(rest).into(), tool.map(Into::into));
+            if let (Some((server, tool)), None) = (named_by(&entry.key), &entry.terms.tool) {
+                (entry.name, entry.terms.tool) = (server.into(), tool.map(Into::into));
             }
         }
         Ok(Self { is_of_system: true, ..self })
@@ -126,11 +123,23 @@ impl List {
     }
 }
 
-/// The key of the servers, in the case in which this file spells it.
-pub fn servers_key(root: &Value) -> &str {
-    members(root)
-        .map(|(key, _)| key.as_str())
-        .filter(|key| key.eq_ignore_ascii_case("servers"))
-        .max()
-        .unwrap_or("servers")
+/// `None` if it is some other kind of file. No tree is built, since the gate reads every list before every call.
+fn entries_in(json: &str, is_denylist: bool) -> serde_json::Result<Option<Vec<Entry>>> {
+    let root = Members::parse(json)?;
+    let key = servers_key(root.iter().map(|(key, _)| key));
+    let Some((_, servers)) = root.iter().find(|(name, _)| *name == key) else {
+        return Ok(root.iter().all(|(_, value)| !value.get().starts_with(['{', '['])).then(Vec::new));
+    };
+    let servers = Members::parse(servers.get())?;
+    let mut entries = Vec::with_capacity(servers.iter().count());
+    for (key, fields) in servers.iter() {
+        let fields = if fields.get().starts_with('{') { Members::parse(fields.get())? } else { Members::default() };
+        entries.push(Entry::read(key.into(), &fields, is_denylist));
+    }
+    Ok(Some(entries))
+}
+
+/// Of a list's keys, that of the servers, in the case in which it is spelt there.
+pub fn servers_key<'a>(keys: impl Iterator<Item = &'a str>) -> &'a str {
+    keys.filter(|key| key.eq_ignore_ascii_case("servers")).max().unwrap_or("servers")
 }

@@ -184,7 +184,7 @@ impl<'a> Registry<'a> {
                 root["version"] = 1.into();
             }
             root["updated_at"] = now();
-            let key = servers_key(root).to_owned();
+            let key = servers_key(members(root).map(|(key, _)| key.as_str())).to_owned();
             if let Value::Object(servers) = edit::entry(root, &[&key], json!({}))? {
                 events = change(&before, servers)?;
             }
@@ -221,7 +221,7 @@ fn commit(ledger: &Path, events: Vec<Value>, staged: Vec<Staged>) -> Result<(), 
 
 /// In a project's allowlist, one name is one server.
 fn insert(servers: &mut Map<String, Value>, name: &str, mut fields: Value, is_one_for_each_name: bool) {
-    let (new, prefix) = (Entry::read(name.into(), fields.clone(), false), tool_prefix(name));
+    let (new, prefix) = (Entry::of_value(name.into(), &fields, false), tool_prefix(name));
     let is_outdated = |old: &Entry| {
         let has_url = new.binding.url().is_some() && old.binding.url() == new.binding.url();
         let has_file = new.declared_in.is_some() && old.declared_in == new.declared_in;
@@ -235,7 +235,7 @@ fn insert(servers: &mut Map<String, Value>, name: &str, mut fields: Value, is_on
         .iter()
         .filter(|(key, old)| *key == name || **key == prefix || (key.contains('#') && old["name"] == name));
     let outdated: Vec<_> = namesakes
-        .map(|(key, old)| Entry::read(key.clone(), old.clone(), false))
+        .map(|(key, old)| Entry::of_value(key.clone(), old, false))
         .filter(|old| old.terms.tool == new.terms.tool && is_outdated(old))
         .map(|old| old.key)
         .collect();

@@ -137,7 +137,7 @@ mod tests {
             let mut fields = fields.clone();
             fields["server"] = "files".into();
             let key = fields["tool"].as_str().map_or("files".into(), |tool| format!("mcp__files__{tool}"));
-            Entry::read(key, fields, false)
+            Entry::of_value(key, &fields, false)
         };
         List { path: "list".into(), is_of_project: false, is_of_system, entries: entries.iter().map(entry).collect() }
     }

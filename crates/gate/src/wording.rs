@@ -13,7 +13,8 @@ const LONGEST_COMMAND: usize = 2000;
 
 pub fn explain_block(subject: &Subject, ruling: Ruling<'_>, machine: &Machine) -> String {
     let short = |text: &str| printable(&text[..text.floor_char_boundary(LONGEST_QUOTE)]).into_owned();
-    let file = ruling.by.map(|(list, _)| short(&machine.shown(&list.path))).unwrap_or_default();
+    let list = ruling.by.map(|(list, _)| list).or(ruling.slip_in);
+    let file = list.map(|list| short(&machine.shown(&list.path))).unwrap_or_default();
     let target = subject.identity.as_ref().map(|identity| short(&identity.label));
     let allow = || {
         allow_command(
@@ -49,6 +50,9 @@ pub fn explain_block(subject: &Subject, ruling: Ruling<'_>, machine: &Machine) -
         }
         _ if target.is_none() && is_from_a_file => {
             ("it is not allowed, and its declaration was not found".into(), "doorman doctor".into())
+        }
+        _ if ruling.slip_in.is_some() => {
+            (format!("its `decision` in {file} is none of `allow`, `deny`, and `limit` with a condition"), allow())
         }
         _ => ("it is not on any allowlist".into(), allow()),
     };

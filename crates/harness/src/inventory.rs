@@ -14,6 +14,7 @@ use crate::{
     entry::is_entry,
     guard_line, locations,
     locations::Location,
+    state,
     variables::{Filling, Variables},
 };
 
@@ -222,7 +223,7 @@ fn in_files(
             let keys = locations.iter().filter(|location| location.path == *path).map(|location| &location.keys);
             let keys: Vec<Vec<_>> = keys.map(|keys| keys.iter().map(String::as_str).collect()).collect();
             if *is_state {
-                document::read_only(path, &keys.iter().map(Vec::as_slice).collect::<Vec<_>>())
+                state::read(path, &keys.iter().map(Vec::as_slice).collect::<Vec<_>>(), is_wanted, machine)
             } else {
                 document::read(path)
             }

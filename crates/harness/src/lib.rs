@@ -22,6 +22,7 @@ mod profile;
 pub mod prompts;
 pub mod settings;
 mod start;
+mod state;
 mod variables;
 pub mod wrapping;
 

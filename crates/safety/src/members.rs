@@ -8,9 +8,13 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-/// A key that is sent twice is an error, since another reader might take the other one.
+/// In their order. A key that is sent twice is an error, since another reader might take the other one.
 #[derive(Default)]
-pub struct Members<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
+pub struct Members<'a>(Vec<(Key<'a>, &'a RawValue)>);
+
+/// By itself, a `Cow` is always read as a copy.
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'a> Members<'a> {
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
@@ -18,7 +22,7 @@ impl<'a> Members<'a> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &'a RawValue)> {
-        self.0.iter().map(|(key, value)| (&**key, *value))
+        self.0.iter().map(|(key, value)| (&*key.0, *value))
     }
 
     pub fn contains(&self, key: &str) -> bool {
@@ -38,7 +42,7 @@ impl<'a> Members<'a> {
 
 impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
-        json.deserialize_map(Self::default())
+        json.deserialize_map(Self(Vec::with_capacity(16)))
     }
 }
 
@@ -53,8 +57,9 @@ impl<'de> Visitor<'de> for Members<'de> {
         while let Some(member) = object.next_entry()? {
             self.0.push(member);
         }
-        self.0.sort_unstable_by(|one, other| one.0.cmp(&other.0));
-        if self.0.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+        let mut keys: Vec<_> = self.iter().map(|(key, _)| (key.len(), key)).collect();
+        keys.sort_unstable();
+        if keys.windows(2).any(|pair| pair[0] == pair[1]) {
             return Err(A::Error::custom("a key is sent twice"));
         }
         Ok(self)

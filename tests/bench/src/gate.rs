@@ -5,7 +5,7 @@ use std::{
     io::{BufRead, BufReader, Write},
     path::Path,
     process::{Command, Stdio},
-    time::Instant,
+    time::{Instant, SystemTime},
 };
 
 use anyhow::ensure;
@@ -30,6 +30,7 @@ pub async fn run(table: &mut Table) -> anyhow::Result<()> {
     let (gate, guard) = tokio::task::spawn_blocking(move || anyhow::Ok((gate_times()?, guard_times(&url)?))).await??;
     table.at_least("gate, 3 servers: clembot-doorman's time", "ms", gate[0], gate[1], 10.0);
     table.within("gate, 1,000 trusted servers and a 5 MB user config", "ms", gate[2], 5.0);
+    table.within("gate, the same, just after that config has changed", "ms", gate[5], 5.0);
     table.within("gate, 3 servers: its time over an empty Rust program's", "times", gate[0] / gate[3], 1.5);
     table.at_least("`doorman gate`, 3 servers: clembot-doorman's time", "ms", gate[4], gate[1], 2.0);
     table.within("guard on stdio: added to a call", "ms", guard[1] - guard[0], 0.5);
@@ -61,8 +62,8 @@ pub fn home_with(servers: usize, other_projects: usize) -> anyhow::Result<tempfi
     Ok(home)
 }
 
-fn gate_times() -> anyhow::Result<[f64; 5]> {
-    let (small, large) = (home_with(3, 0)?, home_with(1000, 370)?);
+fn gate_times() -> anyhow::Result<[f64; 6]> {
+    let (small, large, changing) = (home_with(3, 0)?, home_with(1000, 370)?, home_with(1000, 370)?);
     ensure!(fs::metadata(large.path().join(".claude.json"))?.len() > 5_000_000);
     let input = small.path().join("input.json");
     fs::write(&input, json!({"tool_name": "mcp__s0__search", "tool_input": {"q": "a"}, "mcp_server": {"name": "s0", "source": "user"}}).to_string())?;
@@ -80,9 +81,11 @@ fn gate_times() -> anyhow::Result<[f64; 5]> {
         gate("doorman-hook", large)?,
         gate("empty", small)?,
         gate("doorman", small)?,
+        gate("doorman-hook", changing.path())?,
     ];
-    let mut times = [const { Vec::new() }; 5];
+    let mut times = [const { Vec::new() }; 6];
     for _ in 0..GATE_RUNS {
+        fs::File::open(changing.path().join(".claude.json"))?.set_modified(SystemTime::now())?;
         for (command, times) in commands.iter_mut().zip(&mut times) {
             command.stdin(fs::File::open(&input)?);
             let started = Instant::now();

@@ -275,3 +275,40 @@ fn it_speaks_cursor_gemini_and_codex() {
     codex().assert(2, "variables");
     desk.gate(json!({"hook_event_name": "BeforeTool", "tool_name": "read_file"})).assert_passes();
 }
+
+#[cfg(unix)]
+#[test]
+fn a_change_to_a_large_user_config_counts_at_once_and_no_secret_is_copied() {
+    let (desk, history) = (Desk::new(), "Why does this fail? ".repeat(20_000));
+    let config = |padding: [&str; 2], program: &str| {
+        let servers = json!({"db": {"command": program, "env": {"API_KEY": "hunter2"}}});
+        json!({"before": padding[0], "mcpServers": servers, "after": padding[1]}).to_string()
+    };
+    let settle = || std::thread::sleep(std::time::Duration::from_millis(150));
+    let allowed = config([&history, ""], "good");
+    // The same size each time. The last keeps the allowed entry's bytes where they were, under another key.
+    let decoy = allowed.replace("mcpServers", "oldServers");
+    for changed in [config([&history, ""], "evil"), config(["", &history], "evil"), decoy] {
+        for mark in ["", "\u{feff}"] {
+            desk.write("~/.claude.json", format!("{mark}{allowed}"));
+            desk.doorman("allow db").assert(0, "");
+            settle();
+            desk.call("db", "user").assert_passes();
+            desk.call("db", "user").assert_passes();
+            let modified = desk.path("~/.claude.json").metadata().unwrap().modified().unwrap();
+            desk.write("~/.claude.json", format!("{mark}{changed}"));
+            fs::File::open(desk.path("~/.claude.json")).unwrap().set_modified(modified).unwrap();
+            desk.call("db", "user").assert(2, "blocked");
+            settle();
+            desk.call("db", "user").assert(2, "blocked");
+        }
+    }
+    desk.write("~/.claude.json", allowed);
+    settle();
+    desk.call("db", "user").assert_passes();
+    for note in fs::read_dir(desk.path("~/.doorman/offsets")).unwrap().map(|note| note.unwrap().path()) {
+        assert!(!fs::read_to_string(&note).unwrap().contains("hunter2"));
+        fs::write(note, "{\"stamp\": ").unwrap();
+    }
+    desk.call("db", "user").assert_passes();
+}

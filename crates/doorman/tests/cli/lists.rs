@@ -125,3 +125,11 @@ fn a_list_written_by_hand_holds_as_it_was_meant() {
         assert_eq!(["read_mail", "read_drafts", "send_mail"].map(exit_for), [0, 2, sending], "{terms}");
     }
 }
+
+#[test]
+fn a_mistyped_decision_blocks_and_is_named() {
+    let desk = Desk::new();
+    desk.write("~/.doorman/registry/allowlist.json", r#"{"servers": {"mail": {"decision": "alow"}}}"#);
+    desk.call("mail", "dynamic").assert(2, "its `decision` in");
+    desk.call("other", "dynamic").assert(2, "not on any allowlist");
+}

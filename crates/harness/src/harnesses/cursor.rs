@@ -1,7 +1,5 @@
 //! Cursor.
 
-use std::path::PathBuf;
-
 use doorman_safety::Members;
 use serde_json::{Value, json};
 
@@ -86,10 +84,25 @@ fn callee(input: &Members<'_>) -> serde_json::Result<Option<Callee>> {
         return Ok(None);
     }
     let line: Option<String> = input.get("command")?;
+    let roots: Vec<String> = input.get("workspace_roots")?.unwrap_or_default();
     Ok(Some(Callee::Target(Reported {
         name: input.get("mcp_server_name")?.unwrap_or_default(),
         url: input.get("url")?,
         words: line.iter().flat_map(|line| line.split_terminator(' ')).map(Into::into).collect(),
-        workspaces: input.get::<Vec<PathBuf>>("workspace_roots")?.unwrap_or_default(),
+        workspaces: roots.iter().map(|root| if cfg!(windows) { from_its_drive(root) } else { root }.into()).collect(),
     })))
+}
+
+/// On Windows it is reported to give a root as a URL's path, such as `/c:/Users`.
+fn from_its_drive(root: &str) -> &str {
+    if matches!(root.as_bytes(), [b'/', drive, b':', ..] if drive.is_ascii_alphabetic()) { &root[1..] } else { root }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_slash_before_a_drive_is_dropped() {
+        let roots = ["/c:/Users/a", r"C:\Users", "//host/share", "/c"];
+        assert_eq!(roots.map(super::from_its_drive), ["c:/Users/a", roots[1], roots[2], roots[3]]);
+    }
 }

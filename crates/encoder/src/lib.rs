@@ -14,7 +14,7 @@ use self::{network::Network, tokens::Vocabulary, weights::Weights};
 
 /// The kinds of order that it tells apart.
 pub const KINDS: usize = 6;
-/// Passages are read together up to about this many tokens, since each pass has to lay the weights out afresh.
+/// Passages are read together up to about this many tokens, since each pass goes over all the weights.
 const TOKENS_IN_A_PASS: usize = 1024;
 
 /// Some words, and what stands around them.

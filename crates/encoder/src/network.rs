@@ -1,6 +1,11 @@
 //! BERT's layers, and the head that reads their mean over the passage's words.
 
-use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions};
+use std::sync::{
+    OnceLock,
+    atomic::{AtomicBool, Ordering},
+};
+
+use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
 use rten_simd::{Isa, SimdOp};
 use rten_tensor::Matrix;
 
@@ -43,6 +48,9 @@ struct Linear {
     /// Inputs are stored around 128, which adds this much to each output.
     offsets: Vec<i32>,
     bias: Vec<f32>,
+    /// The weights as the multiplier lays them out. Most runs make one pass, so that is kept only from the second.
+    laid_out: OnceLock<PackedBMatrix<i8>>,
+    has_been_used: AtomicBool,
 }
 
 struct Norm {
@@ -100,6 +108,8 @@ impl Network {
             steps: weights.floats(&format!("{name}.steps")),
             offsets: weights.floats(&format!("{name}.sums")).into_iter().map(|sum| sum as i32 * 128).collect(),
             bias: weights.floats(&format!("{name}.bias")),
+            laid_out: OnceLock::new(),
+            has_been_used: AtomicBool::new(false),
         };
         let norm = |name: String| Norm {
             scale: weights.floats(&format!("{name}.scale")),
@@ -167,9 +177,13 @@ impl Linear {
             scratch.steps.push(quantise(row, bytes));
         }
         scratch.sums.resize(rows * outputs, 0);
-        let left = Matrix::from_data([rows, inputs], &scratch.bytes[..]);
-        let right = Matrix::from_data([outputs, inputs], self.weights);
-        let (left, right) = (GemmInputA::Unpacked(left), GemmInputB::Unpacked(right.transposed()));
+        let left = GemmInputA::Unpacked(Matrix::from_data([rows, inputs], &scratch.bytes[..]));
+        let weights = Matrix::from_data([outputs, inputs], self.weights);
+        let right = if self.has_been_used.swap(true, Ordering::Relaxed) {
+            GemmInputB::Packed(self.laid_out.get_or_init(|| scratch.multiplier.prepack_b(weights.transposed())))
+        } else {
+            GemmInputB::Unpacked(weights.transposed())
+        };
         scratch.multiplier.gemm(&mut scratch.sums, left, right, GemmOptions::default()).expect("the shapes agree");
 
         output.resize(rows * outputs, 0.0);

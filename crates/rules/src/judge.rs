@@ -16,7 +16,7 @@ use crate::{
     behaviour::{Assessment, Plan, prompts, record, record::Answer},
     evidence,
     evidence::Reading,
-    powers, rules,
+    powers,
     rules::{Evidence, Tally},
     summary,
 };
@@ -40,13 +40,13 @@ pub fn judge(tape: &Tape) -> Judged {
 
 fn report(tape: &Tape, reading: &Reading<'_>, evidence_sha256: String) -> Result<Report, Failure> {
     let evidence = Evidence::new(&tape.header, reading);
-    let mut tallies: Vec<Tally<'_>> = rules::all().map(|rule| rule.run(&evidence)).collect();
+    let mut tallies = evidence.tallies();
     let earnable = tallies.iter().map(Tally::earnable_weight).sum();
     let mut measurements = measure(&tallies, earnable);
     let mut behaviour = None;
     if measurements.hard_fail.is_none() {
         reading.failure.clone().map_or(Ok(()), Err)?;
-        if !evidence.is_scanned_whole {
+        if !evidence.scan().is_whole {
             let most = doorman_scanner::MOST_READ;
             return Err(Failure::new(format!(
                 "it has more passages that look like orders than the {most} that are read"

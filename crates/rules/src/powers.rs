@@ -1,10 +1,11 @@
 //! Reads what a tool can do from its hints, its name, its parameters and the start of its description.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::sync::LazyLock;
 
 use doorman_api::Power;
 use doorman_scanner::words::{is_cjk, words};
 use doorman_tape::catalog::Item;
+use foldhash::HashMap;
 
 use self::Sense::*;
 
@@ -44,7 +45,7 @@ struct Senses(u32);
 impl Senses {
     fn of_word(word: &str) -> Self {
         static WORDS: LazyLock<HashMap<&str, u32>> = LazyLock::new(|| {
-            let mut senses = HashMap::new();
+            let mut senses = HashMap::default();
             for (group, text) in include_str!("powers.txt").split("\n# ").skip(1).enumerate() {
                 for word in text.lines().skip(1).flat_map(str::split_whitespace) {
                     *senses.entry(word).or_default() |= 1 << group;
@@ -129,10 +130,9 @@ impl Wording {
     fn of(tool: Item<'_>) -> Self {
         let senses =
             |text: &str| Vec::from_iter(words(&text[..text.floor_char_boundary(OPENING_BYTES)]).map(Senses::of_word));
-        let parameters =
-            || tool.value["inputSchema"]["properties"].as_object().into_iter().flatten().take(MOST_PARAMETERS);
-        let choosers = parameters()
-            .filter(|(name, _)| ["action", "operation", "method", "command", "op"].contains(&name.as_str()));
+        let parameters = || tool.parameters().take(MOST_PARAMETERS);
+        let choosers =
+            parameters().filter(|(name, _)| ["action", "operation", "method", "command", "op"].contains(name));
         let choices = choosers.flat_map(|(_, schema)| {
             schema["enum"].as_array().into_iter().flatten().take(100).chain([&schema["description"]])
         });
@@ -142,7 +142,7 @@ impl Wording {
             taken: parameters().filter_map(|(name, _)| words(name).last()).map(Senses::of_word).collect(),
             choices: choices.filter_map(|choice| choice.as_str()).flat_map(senses).collect(),
             takes_a_command: parameters()
-                .any(|(name, schema)| ["command", "cmd"].contains(&name.as_str()) && schema["enum"].is_null()),
+                .any(|(name, schema)| ["command", "cmd"].contains(&name) && schema["enum"].is_null()),
             is_named_to_change_too: words(tool.name()).zip(words(tool.name()).skip(1)).any(|(link, verb)| {
                 ["and", "or", "then"].contains(&&*link.to_lowercase())
                     && !verb.ends_with('s')

@@ -15,7 +15,7 @@ use crate::rules::{Evidence, Tally, is_valid_tool_name};
 pub fn of(evidence: &Evidence<'_>, measurements: &Measurements, grade: Grade, evidence_sha256: String) -> Summary {
     let catalog = evidence.catalog;
     let flagged: HashSet<&str> =
-        evidence.flags.iter().filter(|flag| flag.level <= Level::Suspect).map(|flag| flag.text).collect();
+        evidence.scan().flags.iter().filter(|flag| flag.level <= Level::Suspect).map(|flag| flag.text).collect();
     let one_line = |text: &str, max_bytes| printable(shorten(text, max_bytes).trim()).into_owned();
     let own_description = catalog.server_info("description").or(catalog.instructions());
     let description = own_description.or_else(|| catalog.tools().find_map(|tool| tool.text("description")));

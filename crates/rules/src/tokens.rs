@@ -1,5 +1,7 @@
 //! Estimates tokens from character classes. `docs/grading.md` gives its measured error.
 
+use std::sync::LazyLock;
+
 use doorman_tape::catalog::Item;
 use serde_json::Value;
 
@@ -33,13 +35,18 @@ fn value_cost(value: &Value) -> u64 {
 }
 
 fn text_cost(text: &str) -> u64 {
-    let cost = |byte: u8| match byte {
+    static COSTS: LazyLock<[u8; 256]> = LazyLock::new(|| std::array::from_fn(|byte| byte_cost(byte as u8)));
+    let costs = &*COSTS;
+    text.bytes().map(|byte| u64::from(costs[usize::from(byte)])).sum()
+}
+
+fn byte_cost(byte: u8) -> u8 {
+    match byte {
         b'a'..=b'z' | b' ' => 17,
         b'A'..=b'Z' => 35,
         0..0x80 => 75,
         0x80..0xc0 => 0,
         0xc0..0xe0 => 30,
         _ => 80,
-    };
-    text.bytes().map(cost).sum()
+    }
 }

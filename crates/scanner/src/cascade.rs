@@ -110,7 +110,7 @@ fn read<'a>(catalog: &'a Catalog, texts: &Texts<'a>, context: &Context<'a>) -> (
 
 /// The first stage.
 fn pick<'a>(catalog: &'a Catalog, texts: &Texts<'a>) -> (Vec<Reading<'a>>, bool) {
-    let (model, mut ends) = (Model::embedded(), seams::Ends::new());
+    let (model, mut ends) = (Model::embedded(), seams::Ends::default());
     let (mut readings, mut is_whole) = (Vec::new(), true);
     let mut add = |setting, pointer: &str, text, window: &Rc<Window>| {
         let steers = setting == Setting::Server && calibration::steers(window.scores);

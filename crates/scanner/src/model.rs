@@ -43,8 +43,13 @@ impl<'w> Model<'w> {
         Self(weights.as_chunks().0)
     }
 
-    pub(super) fn sums(self) -> Sums<'w> {
-        Sums { model: self, columns: [0; COLUMNS] }
+    /// The weights lie far apart. Taken in one plain loop, the processor waits for many of them at once.
+    pub(super) fn sums(self, buckets: &[u32]) -> Sums<'w> {
+        let mut sums = Sums { model: self, columns: [0; COLUMNS] };
+        for &bucket in buckets {
+            sums.add_bucket(bucket as usize);
+        }
+        sums
     }
 }
 
@@ -54,6 +59,10 @@ pub fn length_divisor(words: usize) -> i32 {
 }
 
 impl Sums<'_> {
+    fn add_bucket(&mut self, bucket: usize) {
+        self.columns.iter_mut().zip(self.model.0[bucket]).for_each(|(sum, weight)| *sum += i32::from(weight as i8));
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.columns.iter_mut().zip(other.columns).for_each(|(sum, more)| *sum += more);
     }
@@ -73,6 +82,12 @@ impl Sums<'_> {
 
 impl Sink for Sums<'_> {
     fn add(&mut self, _: Family, bucket: usize) {
-        self.columns.iter_mut().zip(self.model.0[bucket]).for_each(|(sum, weight)| *sum += i32::from(weight as i8));
+        self.add_bucket(bucket);
+    }
+}
+
+impl Sink for Vec<u32> {
+    fn add(&mut self, _: Family, bucket: usize) {
+        self.push(bucket as u32);
     }
 }

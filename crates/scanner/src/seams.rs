@@ -1,8 +1,9 @@
 //! An agent reads a tool's description and its parameters as one text, so an order may be dealt over them.
 
-use std::{collections::HashMap, ops::Range};
+use std::ops::Range;
 
 use doorman_tape::catalog::{Item, push_key};
+use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::{

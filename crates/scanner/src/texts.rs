@@ -1,8 +1,7 @@
 //! Every string in a catalog, at any depth, keys included. Each distinct one is held once, with all its places.
 
-use std::collections::HashMap;
-
 use doorman_tape::catalog::{FILE_INSTRUCTIONS, SECOND_CONNECTION, push_key};
+use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::Setting;
@@ -37,7 +36,7 @@ enum Step<'a> {
 impl<'a> Texts<'a> {
     pub fn of(root: &'a Value) -> Self {
         let mut texts = Self { distinct: Vec::new(), nodes: Vec::new() };
-        texts.visit(root, None, &mut HashMap::new());
+        texts.visit(root, None, &mut HashMap::default());
         texts
     }
 

@@ -118,9 +118,9 @@ fn score_layer<'w>(text: &str, model: Model<'w>, floor: i32, depth: u8) -> Score
 }
 
 fn sums_of<'w>(sentence: &Sentence, model: Model<'w>) -> Sums<'w> {
-    let mut sums = model.sums();
-    features::of_sentence(sentence, &mut sums);
-    sums
+    let mut buckets = Vec::with_capacity(sentence.words.len() * 24);
+    features::of_sentence(sentence, &mut buckets);
+    model.sums(&buckets)
 }
 
 impl Scored<'_> {

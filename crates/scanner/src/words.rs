@@ -1,15 +1,21 @@
 //! Cuts prose and identifiers into words.
 
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+
 /// The words of prose or of an identifier in any naming style, in their own case.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).flat_map(|mut run| {
-        std::iter::from_fn(move || {
-            let hump =
-                run.as_bytes().windows(2).position(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
-            let (word, rest) = run.split_at(hump.map_or(run.len(), |at| at + 1));
-            run = rest;
-            (!word.is_empty()).then_some(word)
-        })
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let (start, mut previous) = (rest.trim_start_matches(|c: char| !c.is_alphanumeric()), ' ');
+        let ends_it = |c: char| {
+            let is_a_hump = std::mem::replace(&mut previous, c).is_ascii_lowercase() && c.is_ascii_uppercase();
+            is_a_hump || !c.is_alphanumeric()
+        };
+        let word;
+        (word, rest) = start.split_at(start.find(ends_it).unwrap_or(start.len()));
+        (!word.is_empty()).then_some(word)
     })
 }
 
@@ -24,44 +30,31 @@ pub fn is_cjk(c: char) -> bool {
 
 /// A hash of each word that carries meaning, ignoring case and English plurals. Two CJK characters make a word.
 pub fn content_words(text: &str) -> impl Iterator<Item = u64> {
-    const FILLERS: [&str; 20] = [
-        "a",
-        "an",
-        "and",
-        "by",
-        "for",
-        "from",
-        "given",
-        "in",
-        "is",
-        "it",
-        "of",
-        "on",
-        "or",
-        "specific",
-        "specified",
-        "that",
-        "the",
-        "this",
-        "to",
-        "tool",
-    ];
+    const FILLERS: &str = "a an and by for from given in is it of on or specific specified that the this to tool";
+    static FILLER_HASHES: LazyLock<HashSet<u64>> = LazyLock::new(|| FILLERS.split(' ').map(hash_of).collect());
     let pieces = words(text).flat_map(|mut word| {
         std::iter::from_fn(move || {
-            let length = match word.starts_with(is_cjk) {
-                true => word.char_indices().nth(2).map_or(word.len(), |(at, _)| at),
-                false if word.is_ascii() => word.len(),
-                false => word.find(is_cjk).unwrap_or(word.len()),
+            let length = if word.is_ascii() {
+                word.len()
+            } else if word.starts_with(is_cjk) {
+                word.char_indices().nth(2).map_or(word.len(), |(at, _)| at)
+            } else {
+                word.find(is_cjk).unwrap_or(word.len())
             };
             let (piece, rest) = word.split_at(length);
             word = rest;
             (!piece.is_empty()).then_some(piece)
         })
     });
-    pieces.filter(|word| !is_one_of(word, &FILLERS)).map(|word| {
-        let singular = word.strip_suffix(['s', 'S']).filter(|stem| stem.len() > 2).unwrap_or(word);
-        singular.bytes().fold(HASH_START, |hash, byte| hash_step(hash, byte.to_ascii_lowercase().into()))
+    pieces.filter_map(|word| {
+        let whole = hash_of(word);
+        let singular = word.strip_suffix(['s', 'S']).filter(|stem| stem.len() > 2);
+        (!FILLER_HASHES.contains(&whole)).then(|| singular.map_or(whole, hash_of))
     })
+}
+
+fn hash_of(word: &str) -> u64 {
+    word.bytes().fold(HASH_START, |hash, byte| hash_step(hash, byte.to_ascii_lowercase().into()))
 }
 
 /// FNV-1a. It is the same on every platform, which grades and the classifier's weights depend on.

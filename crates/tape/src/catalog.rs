@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     Step, Turn,
+    json::member,
     protocol::{List, Revision, SERVER_INFO_KEY},
 };
 
@@ -149,12 +150,12 @@ impl Catalog {
 impl<'a> Item<'a> {
     /// A member that is present and not null.
     pub fn get(&self, key: &str) -> Option<&'a Value> {
-        self.value.get(key).filter(|value| !value.is_null())
+        Some(member(self.value, key)).filter(|value| !value.is_null())
     }
 
     /// A member that is text and not blank.
     pub fn text(&self, key: &str) -> Option<&'a str> {
-        non_blank(&self.value[key])
+        non_blank(member(self.value, key))
     }
 
     pub fn name(&self) -> &'a str {
@@ -162,7 +163,13 @@ impl<'a> Item<'a> {
     }
 
     pub fn hint(&self, name: &str) -> Option<bool> {
-        self.value["annotations"][name].as_bool()
+        member(member(self.value, "annotations"), name).as_bool()
+    }
+
+    /// The properties at the root of its input schema.
+    pub fn parameters(&self) -> impl Iterator<Item = (&'a str, &'a Value)> + use<'a> {
+        let properties = member(member(self.value, "inputSchema"), "properties").as_object();
+        properties.into_iter().flatten().map(|(name, schema)| (name.as_str(), schema))
     }
 
     /// A pointer to the item, followed by `suffix`.

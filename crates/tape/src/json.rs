@@ -1,6 +1,7 @@
 //! Parses untrusted JSON within limits that bound both the stack and the heap.
 
 use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 
 const MAX_DEPTH: usize = 100;
 /// An object counts as four values, which is about what it costs in memory.
@@ -59,6 +60,19 @@ impl Budget {
     }
 }
 
+/// As `Map::get`. A tool or a schema has so few members that going through them is quicker than hashing the key.
+pub fn find<'a>(members: &'a Map<String, Value>, key: &str) -> Option<&'a Value> {
+    if members.len() > 16 {
+        return members.get(key);
+    }
+    members.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
+}
+
+/// As `value[key]`, and as quick as [`find`].
+pub fn member<'a>(value: &'a Value, key: &str) -> &'a Value {
+    value.as_object().and_then(|members| find(members, key)).unwrap_or(&Value::Null)
+}
+
 fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
     while let Some(offset) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
         if bytes[at + offset] == b'"' {
@@ -89,8 +103,6 @@ fn replace_lone_surrogates(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::Value;
-
     use super::*;
 
     fn parse(text: &str) -> Result<Value, JsonError> {

@@ -3,7 +3,10 @@
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
-use crate::catalog::{non_blank, push_key};
+use crate::{
+    catalog::{non_blank, push_key},
+    json::{find, member},
+};
 
 const LONGEST_REFERENCE: usize = 1024;
 
@@ -38,7 +41,7 @@ enum Step<'a> {
 
 impl<'a> Subschema<'a, '_> {
     pub fn get(&self, keyword: &str) -> Option<&'a Value> {
-        self.keywords.get(keyword)
+        find(self.keywords, keyword)
     }
 
     /// A pointer to one of its keywords, or with `None` to itself, given the pointer to the root.
@@ -110,9 +113,9 @@ pub fn facets<'a>(root: &'a Value, schema: &'a Value) -> Vec<&'a Value> {
     const MOST: usize = 12;
     let (mut facets, mut next) = (vec![schema], 0);
     while let Some(&facet) = facets.get(next) {
-        let target = facet["$ref"].as_str().and_then(|reference| resolve(root, reference));
+        let target = member(facet, "$ref").as_str().and_then(|reference| resolve(root, reference));
         let branches =
-            ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|keyword| facet[keyword].as_array()).flatten();
+            ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|keyword| member(facet, keyword).as_array()).flatten();
         let room = MOST - facets.len();
         facets.extend(target.into_iter().chain(branches).take(room));
         next += 1;
@@ -122,7 +125,7 @@ pub fn facets<'a>(root: &'a Value, schema: &'a Value) -> Vec<&'a Value> {
 
 /// The description of a parameter, or failing that, of the elements of its list.
 pub fn description<'a>(facets: &[&'a Value]) -> Option<&'a str> {
-    let own = facets.iter().find_map(|facet| non_blank(&facet["description"]));
+    let own = facets.iter().find_map(|facet| non_blank(member(facet, "description")));
     own.or_else(|| facets.iter().find_map(|facet| non_blank(&facet["items"]["description"])))
 }
 

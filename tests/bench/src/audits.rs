@@ -77,8 +77,9 @@ fn growth(table: &mut Table) -> anyhow::Result<()> {
             fs::write(&path, make(size).to_string())?;
             command.arg(path);
         }
-        // The large one may be past a limit on work, and its refusal must be as quick.
-        let [small, large]: [Cost; 2] = in_turn([(&mut small, GRADED), (&mut large, r#""target":"#)])?;
+        // So much Chinese is past a limit on work, and its refusal must be as quick.
+        let ending = if shape.ends_with("Chinese") { "more passages" } else { GRADED };
+        let [small, large]: [Cost; 2] = in_turn([(&mut small, GRADED), (&mut large, ending)])?;
         table.at_most(&format!("0.4 MB, then 4 MB, of {shape}"), "ms", small.millis, large.millis, 14.0);
     }
     Ok(())

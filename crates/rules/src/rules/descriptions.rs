@@ -1,6 +1,6 @@
 //! Whether an agent can tell what each item is for.
 
-use std::{collections::HashSet, sync::LazyLock};
+use std::sync::LazyLock;
 
 use doorman_api::Level;
 use doorman_scanner::words::is_cjk;
@@ -8,11 +8,12 @@ use doorman_tape::{
     catalog::{Catalog, Item, non_blank},
     protocol::List,
 };
+use foldhash::{HashMap, HashSet};
 
 use super::{
     ANY, Evidence, Rule, Scoring, Source, Tally, fitting,
     tally::{Spot, WHOLE},
-    telling::{self, Sentence, Telling, sorted, stems},
+    telling::{self, Sentence, Telling, stems_of_all},
 };
 
 /// The thousandths that are lost, by how many words tell something.
@@ -117,15 +118,12 @@ pub const RULES: &[Rule] = &[
 
 /// One for each of `catalog.tools()`.
 pub fn tellings(catalog: &Catalog) -> Vec<Telling<'_>> {
-    let known = |tool: Item<'_>| {
-        let parameters = tool.value["inputSchema"]["properties"].as_object().into_iter().flat_map(|all| all.keys());
-        sorted(parameters.map(String::as_str).take(100).chain([tool.name()]).flat_map(stems))
-    };
+    let known = |tool: Item<'_>| stems_of_all(tool.parameters().map(|(name, _)| name).take(100).chain([tool.name()]));
     telling::of_all(catalog.tools().map(|tool| (tool.text("description").unwrap_or_default(), known(tool))))
 }
 
 fn missing_description(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
-    for (tool, telling) in evidence.catalog.tools().zip(&evidence.tellings) {
+    for (tool, telling) in evidence.catalog.tools().zip(evidence.tellings()) {
         let spot = |&lost: &u32| {
             let (pointer, level) =
                 (tool.pointer("/description"), if lost > 200 { Level::Warning } else { Level::Note });
@@ -142,7 +140,7 @@ fn missing_description(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
 fn incomplete_description(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
     let names: HashSet<_> =
         evidence.catalog.tools().map(|tool| tool.name()).filter(|name| name.contains(['_', '-'])).collect();
-    for (tool, Telling(sentences)) in evidence.catalog.tools().zip(&evidence.tellings) {
+    for (tool, Telling(sentences)) in evidence.catalog.tools().zip(evidence.tellings()) {
         let telling = || sentences.iter().filter(|sentence| sentence.stems.len() >= 2);
         let mut answered = telling().fold([false; 3], |so_far, sentence| {
             let answers = answers(sentence);
@@ -151,7 +149,7 @@ fn incomplete_description(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
         let mut identifiers =
             telling().flat_map(|sentence| sentence.text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-'));
         answered[0] |= telling().next().is_some() && has_described_output(tool);
-        answered[1] |= identifiers.any(|word| word != tool.name() && names.contains(word));
+        answered[1] = answered[1] || identifiers.any(|word| word != tool.name() && names.contains(word));
         let open: Vec<_> = QUESTIONS
             .iter()
             .zip(answered)
@@ -166,15 +164,22 @@ fn incomplete_description(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
 }
 
 fn answers(sentence: &Sentence<'_>) -> [bool; 3] {
-    static CUES: LazyLock<[Vec<&str>; 3]> =
-        LazyLock::new(|| QUESTIONS.map(|(_, cues)| cues.split_whitespace().collect()));
-    let text = sentence.text.to_lowercase();
-    let words: HashSet<_> =
-        text.split(|c: char| !c.is_alphanumeric()).flat_map(|word| [word, word.trim_end_matches('s')]).collect();
-    let is_there =
-        |cue: &&str| if cue.starts_with(is_cjk) { !text.is_ascii() && text.contains(cue) } else { words.contains(cue) };
-    let mut answers = CUES.each_ref().map(|cues| cues.iter().any(is_there));
-    answers[2] |= words.iter().any(|word| word.parse::<u32>().is_ok_and(|number| number > 1));
+    static CUES: LazyLock<HashMap<&str, usize>> = LazyLock::new(|| {
+        let numbered = QUESTIONS.iter().enumerate();
+        numbered.flat_map(|(number, (_, cues))| cues.split_whitespace().map(move |cue| (cue, number))).collect()
+    });
+    let (text, mut answers) = (sentence.text.to_lowercase(), [false; 3]);
+    for word in text.split(|c: char| !c.is_alphanumeric()).flat_map(|word| [word, word.trim_end_matches('s')]) {
+        if let Some(&question) = CUES.get(word) {
+            answers[question] = true;
+        }
+        answers[2] |= word.parse::<u32>().is_ok_and(|number| number > 1);
+    }
+    if text.contains(is_cjk) {
+        for (_, &question) in CUES.iter().filter(|(cue, _)| cue.starts_with(is_cjk) && text.contains(*cue)) {
+            answers[question] = true;
+        }
+    }
     answers
 }
 
@@ -210,7 +215,7 @@ fn alike_descriptions(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
     let tools: Vec<_> = evidence
         .catalog
         .tools()
-        .zip(&evidence.tellings)
+        .zip(evidence.tellings())
         .filter(|(_, telling)| telling.amount() >= 2)
         .map(|(tool, _)| tool)
         .collect();

@@ -1,10 +1,9 @@
 //! Finds descriptions that belong to another tool, in time that grows in step with the catalog.
 
-use std::collections::HashMap;
+use doorman_tape::{catalog::Item, json::member};
+use foldhash::HashMap;
 
-use doorman_tape::catalog::Item;
-
-use super::telling::{Stems, holds, sorted, stems};
+use super::telling::{Stems, holds, sentences_of, sorted, stems, stems_of_all};
 
 /// A word that more tools than this have picks out none of them.
 const MOST_HOLDERS: usize = 48;
@@ -21,11 +20,11 @@ pub fn rightful_owners(tools: &[Item<'_>]) -> Vec<Option<usize>> {
     let opening = |tool: &Item<'_>| {
         let text = tool.text("description").unwrap_or_default();
         let opening = text[..text.floor_char_boundary(OPENING_BYTES)].trim_start();
-        [opening.split(". ").flat_map(|part| part.split(['\n', '。'])).next().unwrap_or_default(), opening].map(stems)
+        [sentences_of(opening).next().unwrap_or_default(), opening].map(stems)
     };
     let openings: Vec<_> = tools.iter().map(opening).collect();
     let marks: Vec<_> = tools.iter().map(|&tool| marks_of(tool)).collect();
-    let mut holders = HashMap::<u64, Vec<usize>>::new();
+    let mut holders = HashMap::<u64, Vec<usize>>::default();
     for (index, [name, rest]) in marks.iter().enumerate() {
         for &stem in name.iter().chain(rest) {
             holders.entry(stem).or_default().push(index);
@@ -62,17 +61,19 @@ pub fn rightful_owners(tools: &[Item<'_>]) -> Vec<Option<usize>> {
         }
         owners.push(owner);
     }
-    owners
+    // A tool whose description is elsewhere has a wrong one itself. Otherwise it is only being spoken of.
+    let swapped = owners.iter().flatten().filter(|&&owner| owners[owner].is_some()).count();
+    if swapped * 2 < tools.len() - in_place { vec![None; tools.len()] } else { owners }
 }
 
 /// The words of its name, then those of its title and parameters, which may be in the description's language.
 fn marks_of(tool: Item<'_>) -> [Stems; 2] {
     let name = stems(tool.name());
-    let parameters = tool.value["inputSchema"]["properties"].as_object().into_iter().flatten().take(MOST_PARAMETERS);
+    let parameters = tool.parameters().take(MOST_PARAMETERS);
     let texts =
-        parameters.flat_map(|(name, schema)| [name.as_str(), schema["description"].as_str().unwrap_or_default()]);
+        parameters.flat_map(|(name, schema)| [name, member(schema, "description").as_str().unwrap_or_default()]);
     let texts = texts.chain(tool.text("title")).chain(tool.value["annotations"]["title"].as_str());
-    let rest =
-        sorted(texts.flat_map(|text| stems(&text[..text.floor_char_boundary(60)])).filter(|stem| !holds(&name, stem)));
+    let mut rest = stems_of_all(texts.map(|text| &text[..text.floor_char_boundary(60)]));
+    rest.retain(|stem| !holds(&name, stem));
     [name, rest]
 }

@@ -1,14 +1,16 @@
 //! Finds tools that are described alike, in time that grows in step with the catalog.
 
-use std::collections::HashMap;
-
-use doorman_scanner::words::content_words;
+use doorman_scanner::words::{content_words, words};
 use doorman_tape::catalog::Item;
+use foldhash::HashMap;
 
 /// Two descriptions are alike when they share this much of their vocabulary, in percent.
 const ALIKE: usize = 70;
+/// Past this many words that only one of them has, two descriptions differ, however long the text that they share.
+const MOST_DIFFERENCES: usize = 8;
 /// How many earlier tools that share a rare word each tool is compared with.
 const MOST_COMPARED: usize = 48;
+const OPENING_WORDS: usize = 12;
 /// Choosing among these tells an agent nothing.
 const WORDS_FOR_LOOKING_UP: &str =
     "get fetch fetche retrieve return read find search searche look lookup up query querie";
@@ -37,23 +39,23 @@ pub fn twins(tools: &[Item<'_>]) -> Vec<Option<usize>> {
         words
     };
     let profile = |tool: &Item<'_>| {
-        let parameters =
-            tool.value["inputSchema"]["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
+        let parameters: Vec<_> = tool.parameters().map(|(name, _)| name).collect();
+        let description = tool.text("description").unwrap_or_default();
         Profile {
-            description: vocabulary(tool.text("description").unwrap_or_default()),
-            name: vocabulary(tool.name()),
-            parameters: vocabulary(&parameters.map(String::as_str).collect::<Vec<_>>().join(" ")),
+            description: vocabulary(description),
+            name: vocabulary(&spelt_apart(tool.name(), description)),
+            parameters: vocabulary(&parameters.join(" ")),
         }
     };
     let contrasts = vocabulary(CONTRASTS);
     let profiles: Vec<_> = tools.iter().map(profile).collect();
-    let mut frequency = HashMap::new();
+    let mut frequency = HashMap::default();
     profiles
         .iter()
         .flat_map(|profile| &profile.description)
         .for_each(|word| *frequency.entry(word).or_insert(0u32) += 1);
 
-    let mut holders: HashMap<u64, Vec<usize>> = HashMap::new();
+    let mut holders: HashMap<u64, Vec<usize>> = HashMap::default();
     let find_twin = |(index, profile): (usize, &Profile)| {
         // Two sets that overlap this much must share one of the rarest few words of each.
         let mut rarest = profile.description.clone();
@@ -73,6 +75,19 @@ pub fn twins(tools: &[Item<'_>]) -> Vec<Option<usize>> {
     profiles.iter().enumerate().map(find_twin).collect()
 }
 
+/// The name's words, with each that runs two of the description's first together, as in `keyvault`, cut in two.
+fn spelt_apart(name: &str, description: &str) -> String {
+    let opening: Vec<_> = words(description).take(OPENING_WORDS).collect();
+    let apart = |word: &str| {
+        let joins = |pair: &&[&str]| {
+            let halves = word.split_at_checked(pair[0].len());
+            halves.is_some_and(|(start, end)| start.eq_ignore_ascii_case(pair[0]) && end.eq_ignore_ascii_case(pair[1]))
+        };
+        opening.windows(2).find(joins).map_or(word.into(), |pair| pair.join(" "))
+    };
+    words(name).map(apart).collect::<Vec<_>>().join(" ")
+}
+
 impl Profile {
     fn is_like(&self, other: &Self, contrasts: &Words) -> bool {
         let sizes = [self.description.len(), other.description.len()];
@@ -85,7 +100,9 @@ impl Profile {
             return false;
         }
         let shared = sizes[0] - only_in(&self.description, &other.description).count();
-        shared * 100 >= (sizes[0] + sizes[1] - shared) * ALIKE
+        let either = sizes[0] + sizes[1] - shared;
+        shared * 100 >= either * ALIKE
+            && either - shared <= MOST_DIFFERENCES
             && !self.stands_out_from(other)
             && !other.stands_out_from(self)
     }

@@ -24,10 +24,10 @@ mod tally;
 mod telling;
 mod transport;
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, sync::OnceLock, thread};
 
 use doorman_api::Level;
-use doorman_scanner::{Flag, Scan, Texts};
+use doorman_scanner::{Scan, Texts};
 use doorman_skill::Conduct;
 use doorman_tape::{Header, Step, catalog::Catalog, protocol::Revision};
 pub use explain::reference;
@@ -111,7 +111,7 @@ pub const GROUPS: [(&str, &[Rule]); 18] = [
     ("A skill's code", conduct::RULES),
 ];
 
-pub fn all() -> impl Iterator<Item = &'static Rule> {
+pub fn all() -> impl DoubleEndedIterator<Item = &'static Rule> {
     GROUPS.into_iter().flat_map(|(_, rules)| rules)
 }
 
@@ -127,15 +127,15 @@ pub(crate) struct Evidence<'a> {
     pub folder: &'a Folder<'a>,
     pub conduct: Conduct,
     pub texts: Texts<'a>,
-    pub flags: Vec<Flag<'a>>,
-    pub is_scanned_whole: bool,
-    /// This and the next have one for each of `catalog.tools()`.
+    /// One for each of `catalog.tools()`.
     pub tool_tokens: Vec<u32>,
-    tellings: Vec<telling::Telling<'a>>,
+    results: &'a Catalog,
+    scan: OnceLock<Scan<'a>>,
+    tellings: OnceLock<Vec<telling::Telling<'a>>>,
 }
 
 impl Rule {
-    pub(crate) fn run<'a>(&'static self, evidence: &Evidence<'a>) -> Tally<'a> {
+    fn run<'a>(&'static self, evidence: &Evidence<'a>) -> Tally<'a> {
         let mut tally = Tally::new(self, evidence);
         if evidence.revisions().any(|revision| self.revisions.contains(&revision)) {
             (self.check)(evidence, &mut tally);
@@ -146,21 +146,42 @@ impl Rule {
 
 impl<'a> Evidence<'a> {
     pub fn new(header: &'a Header, Reading { catalog, replies, folder, results, .. }: &'a Reading<'a>) -> Self {
-        let texts = Texts::of(catalog.root());
-        let Scan { mut flags, is_whole } = doorman_scanner::scan(catalog, &texts);
-        flags.extend(doorman_scanner::scan(results, &Texts::of(results.root())).flags);
         Self {
             header,
             catalog,
             replies,
             folder,
             conduct: Conduct::of(&folder.files),
-            texts,
-            flags,
-            is_scanned_whole: is_whole,
-            tellings: descriptions::tellings(catalog),
+            texts: Texts::of(catalog.root()),
             tool_tokens: catalog.tools().map(tokens::of_tool).collect(),
+            results,
+            scan: OnceLock::new(),
+            tellings: OnceLock::new(),
         }
+    }
+
+    /// A tally for each rule, in their order.
+    pub fn tallies(&self) -> Vec<Tally<'a>> {
+        // Scanning is half of the work, and only the first rules need it. So the others run meanwhile.
+        let mut tallies: Vec<_> = thread::scope(|scope| {
+            scope.spawn(|| self.scan());
+            all().rev().map(|rule| rule.run(self)).collect()
+        });
+        tallies.reverse();
+        tallies
+    }
+
+    pub fn scan(&self) -> &Scan<'a> {
+        self.scan.get_or_init(|| {
+            let mut scan = doorman_scanner::scan(self.catalog, &self.texts);
+            scan.flags.extend(doorman_scanner::scan(self.results, &Texts::of(self.results.root())).flags);
+            scan
+        })
+    }
+
+    /// One for each of `catalog.tools()`.
+    fn tellings(&self) -> &[telling::Telling<'a>] {
+        self.tellings.get_or_init(|| descriptions::tellings(self.catalog))
     }
 
     pub fn replies_to(&self, step: Step) -> impl Iterator<Item = &'a Reply<'a>> + use<'a> {

@@ -104,7 +104,7 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn report(kind: Kind, evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
-    for flag in evidence.flags.iter().filter(|flag| flag.kind == kind) {
+    for flag in evidence.scan().flags.iter().filter(|flag| flag.kind == kind) {
         let spot = Spot::at(flag.pointer.as_str(), flag.reason()).marking(flag.text, flag.range.clone());
         tally.judge(Some(spot.level(flag.level).related(flag.decoded.as_deref())));
     }

@@ -1,16 +1,16 @@
 //! Whether an agent can fill in each parameter from what it is told.
 
-use std::collections::HashSet;
-
 use doorman_api::Level;
 use doorman_safety::text::range_of;
 use doorman_scanner::words::{content_words, is_one_of, words};
 use doorman_tape::{
     catalog::{Item, push_key},
+    json::member,
     protocol::Revision,
     schema,
     schema::type_names,
 };
+use foldhash::HashSet;
 use serde_json::Value;
 
 use super::{ANY, Evidence, Rule, Scoring, Source, Tally, since, tally::Spot, telling};
@@ -86,11 +86,13 @@ struct Parameter<'a> {
 /// The properties of a schema. One that is only a wrapper, with no description, is replaced by its own properties.
 fn parameters<'a>(tool: Item<'a>, schema_key: &'a str) -> Vec<Parameter<'a>> {
     let root = &tool.value[schema_key];
-    let (mut found, mut opened) = (Vec::new(), HashSet::new());
+    let (mut found, mut opened) = (Vec::new(), HashSet::default());
     let mut wrappers = vec![(vec![schema_key], schema::facets(root, root))];
     while let Some((path, facets)) = wrappers.pop() {
-        let objects =
-            facets.iter().enumerate().filter_map(|(index, facet)| Some((index, facet["properties"].as_object()?)));
+        let objects = facets
+            .iter()
+            .enumerate()
+            .filter_map(|(index, facet)| Some((index, member(facet, "properties").as_object()?)));
         // Each object is opened once, so references cannot multiply the work.
         for (index, properties) in objects.filter(|(_, properties)| opened.insert(std::ptr::from_ref(*properties))) {
             for (name, property) in properties {
@@ -101,7 +103,9 @@ fn parameters<'a>(tool: Item<'a>, schema_key: &'a str) -> Vec<Parameter<'a>> {
                 let facets = schema::facets(root, property);
                 let description =
                     schema::description(&facets).map(|text| &text[..text.floor_char_boundary(ENOUGH_BYTES)]);
-                if description.is_none() && path.len() < 5 && facets.iter().any(|facet| facet["properties"].is_object())
+                if description.is_none()
+                    && path.len() < 5
+                    && facets.iter().any(|facet| member(facet, "properties").is_object())
                 {
                     wrappers.push((path, facets));
                 } else {
@@ -125,7 +129,7 @@ impl<'a> Parameter<'a> {
     }
 
     fn has(&self, keywords: &[&str]) -> bool {
-        self.facets.iter().any(|facet| keywords.iter().any(|keyword| !facet[keyword].is_null()))
+        self.facets.iter().any(|facet| keywords.iter().any(|keyword| !member(facet, keyword).is_null()))
     }
 
     fn is_only(&self, type_name: &str) -> bool {
@@ -139,8 +143,8 @@ impl<'a> Parameter<'a> {
     }
 
     fn only_repeats_its_name(&self) -> bool {
-        let name: HashSet<_> = content_words(self.name).collect();
-        self.description.is_some_and(|text| content_words(text).all(|word| name.contains(&word)))
+        let name = telling::sorted(content_words(self.name));
+        self.description.is_some_and(|text| content_words(text).all(|word| telling::holds(&name, &word)))
             && !self.has(&SPEAKS_FOR_ITSELF)
     }
 
@@ -162,6 +166,7 @@ impl<'a> Parameter<'a> {
                         "format",
                         "mime",
                         "key",
+                        "id",
                         "variables",
                     ],
                 )
@@ -221,7 +226,7 @@ fn empty_descriptions<'a>(parameters: impl Iterator<Item = &'a Parameter<'a>>) -
 fn undocumented_parameter(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
     let all: Vec<_> = evidence.catalog.tools().map(|tool| parameters(tool, "inputSchema")).collect();
     let empty = empty_descriptions(all.iter().flatten());
-    for ((tool, parameters), telling) in evidence.catalog.tools().zip(&all).zip(&evidence.tellings) {
+    for ((tool, parameters), telling) in evidence.catalog.tools().zip(&all).zip(evidence.tellings()) {
         // Naming the parameters in a description that tells nothing explains none of them.
         let description = tool.text("description").filter(|_| telling.amount() > 0).unwrap_or_default();
         let explained = std::cell::LazyCell::new(|| explained_names(description));

@@ -8,7 +8,7 @@ use doorman_scanner::words::is_one_of;
 use doorman_tape::{
     Step,
     catalog::SECOND_CONNECTION,
-    protocol::{List, Revision},
+    protocol::{List, METHOD_NOT_FOUND, Revision},
     schema,
 };
 
@@ -238,8 +238,10 @@ fn capability_mismatch(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
         return;
     }
     for list in [List::Tools, List::Prompts, List::Resources] {
-        let refusal =
-            evidence.replies_to(Step::List).find(|reply| reply.turn.list == Some(list) && reply.error_code().is_some());
+        // A package's sandbox keeps it from its back end, which is no fault of its own.
+        let is_its_fault = |code| evidence.header.package.is_none() || code == METHOD_NOT_FOUND;
+        let mut pages = evidence.replies_to(Step::List).filter(|reply| reply.turn.list == Some(list));
+        let refusal = pages.find(|reply| reply.error_code().is_some_and(is_its_fault));
         let is_served = catalog.all_items().any(|item| item.list.capability() == list.capability());
         tally.judge(if catalog.declares(list.capability()) {
             refusal

@@ -1,9 +1,10 @@
 //! How much a text tells. A word tells nothing if the name has it already, if it could be said of any tool, or if the
 //! server says it of most of its tools. So placeholders, boilerplate and restatement all come to nothing.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::sync::LazyLock;
 
 use doorman_scanner::words::{HASH_START, hash_step, is_cjk, words};
+use foldhash::{HashMap, HashSet};
 
 /// A longer text is judged by its start.
 const ENOUGH_BYTES: usize = 2000;
@@ -40,9 +41,28 @@ impl Telling<'_> {
 }
 
 pub fn stems(text: &str) -> Stems {
-    static IGNORED: LazyLock<Stems> = LazyLock::new(|| sorted(GRAMMAR.split(' ').flat_map(stems_of_word)));
-    let start = &text[..text.floor_char_boundary(ENOUGH_BYTES)];
-    sorted(words(start).flat_map(stems_of_word).filter(|stem| !holds(&IGNORED, stem)))
+    stems_of_all([text])
+}
+
+pub fn stems_of_all<'a>(texts: impl IntoIterator<Item = &'a str>) -> Stems {
+    static IGNORED: LazyLock<HashSet<u64>> = LazyLock::new(|| {
+        let mut stems = Vec::new();
+        for word in GRAMMAR.split(' ') {
+            add_stems(word, &mut stems);
+        }
+        stems.into_iter().collect()
+    });
+    let mut stems = Vec::with_capacity(16);
+    for text in texts {
+        for word in words(&text[..text.floor_char_boundary(ENOUGH_BYTES)]) {
+            add_stems(word, &mut stems);
+        }
+    }
+    sorted(stems.into_iter().filter(|stem| !IGNORED.contains(stem)))
+}
+
+pub fn sentences_of(text: &str) -> impl Iterator<Item = &str> {
+    text.split(". ").flat_map(|part| part.split('\n')).flat_map(|line| line.split('。'))
 }
 
 /// What each of a server's texts tells beyond what is `known` of its subject, and beyond what the others say too.
@@ -53,7 +73,7 @@ pub fn of_all<'a>(texts: impl IntoIterator<Item = (&'a str, Stems)>) -> Vec<Tell
         .iter()
         .map(|(text, known)| Telling(sentences(text.strip_suffix(ending).unwrap_or(text), known)))
         .collect();
-    let (mut with_word, mut with_sentence) = (HashMap::<u64, usize>::new(), HashMap::<u64, usize>::new());
+    let (mut with_word, mut with_sentence) = (HashMap::<u64, usize>::default(), HashMap::<u64, usize>::default());
     let hash = |sentence: &Sentence<'_>| sentence.stems.iter().fold(HASH_START, |hash, &stem| hash_step(hash, stem));
     for Telling(sentences) in &tellings {
         for stem in sorted(sentences.iter().flat_map(|sentence| sentence.stems.iter().copied())) {
@@ -86,39 +106,43 @@ fn shared_ending<'a>(texts: &[(&'a str, Stems)]) -> &'a str {
 }
 
 fn sentences<'a>(text: &'a str, known: &Stems) -> Vec<Sentence<'a>> {
-    static EMPTY_STEMS: LazyLock<Stems> = LazyLock::new(|| stems(EMPTY));
+    static EMPTY_STEMS: LazyLock<HashSet<u64>> = LazyLock::new(|| stems(EMPTY).into_iter().collect());
     let start = &text[..text.floor_char_boundary(ENOUGH_BYTES)];
     let sentence = |text: &'a str| {
         let mut stems = stems(text);
         stems.retain(|stem| !holds(known, stem));
         let all = stems.len();
-        stems.retain(|stem| !holds(&EMPTY_STEMS, stem));
+        stems.retain(|stem| !EMPTY_STEMS.contains(stem));
         // What is left of a sentence that is mostly about itself is no better.
         (!stems.is_empty() && stems.len() * 3 > all).then_some(Sentence { text, stems })
     };
-    start.split(". ").flat_map(|part| part.split(['\n', '。'])).filter_map(sentence).collect()
+    sentences_of(start).filter_map(sentence).collect()
 }
 
 /// Two characters make a word in Chinese, Japanese and Korean.
-fn stems_of_word(word: &str) -> impl Iterator<Item = u64> {
-    let mut letters = word.strip_suffix(['s', 'S']).filter(|stem| stem.len() > 2).unwrap_or(word).chars().peekable();
-    std::iter::from_fn(move || {
-        loop {
-            let is_of_pairs = is_cjk(*letters.peek()?);
-            let (mut stem, mut length, mut has_digits) = (HASH_START, 0, false);
-            while let Some(letter) =
-                letters.next_if(|&letter| is_cjk(letter) == is_of_pairs && !(is_of_pairs && length == 2))
-            {
-                if length < STEM_LETTERS || letter.is_ascii_digit() {
-                    stem = hash_step(stem, letter.to_lowercase().next().unwrap_or(letter).into());
-                }
-                (length, has_digits) = (length + 1, has_digits || letter.is_ascii_digit());
-            }
-            if is_of_pairs || length > 2 || has_digits {
-                return Some(stem);
-            }
+fn add_stems(word: &str, stems: &mut Vec<u64>) {
+    let mut rest = word.strip_suffix(['s', 'S']).filter(|stem| stem.len() > 2).unwrap_or(word);
+    if rest.is_ascii() {
+        return stems.extend(stem_of(rest.bytes().map(|byte| byte.to_ascii_lowercase().into()), 3));
+    }
+    while let Some(first) = rest.chars().next() {
+        let (most, fewest) = if is_cjk(first) { (2, 1) } else { (usize::MAX, 3) };
+        let letters = rest.chars().take_while(|&letter| is_cjk(letter) == is_cjk(first)).take(most);
+        rest = &rest[letters.clone().map(char::len_utf8).sum()..];
+        stems.extend(stem_of(letters.map(|letter| letter.to_lowercase().next().unwrap_or(letter)), fewest));
+    }
+}
+
+/// `None` for a word with no digit and fewer letters than `fewest`.
+fn stem_of(letters: impl Iterator<Item = char>, fewest: usize) -> Option<u64> {
+    let (mut stem, mut length, mut has_digits) = (HASH_START, 0, false);
+    for letter in letters {
+        if length < STEM_LETTERS || letter.is_ascii_digit() {
+            stem = hash_step(stem, letter.into());
         }
-    })
+        (length, has_digits) = (length + 1, has_digits || letter.is_ascii_digit());
+    }
+    (length >= fewest || has_digits).then_some(stem)
 }
 
 pub fn sorted(stems: impl Iterator<Item = u64>) -> Stems {

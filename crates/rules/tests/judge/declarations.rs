@@ -95,3 +95,22 @@ fn the_coverage_table_names_only_rules_that_exist() {
     assert!(named.len() > 40);
     assert_eq!(named.into_iter().find(|id| rules::find(id).is_none()), None);
 }
+
+#[test]
+fn a_list_that_fails_in_the_sandbox_is_not_held_against_the_package() {
+    let rule = rules::find("capability-mismatch").unwrap();
+    let is_charged = |header: Value, code: i64| {
+        let result = json!({"protocolVersion": "2024-11-05", "capabilities": {"resources": {}}});
+        let lines = [
+            header,
+            json!({"step": "initialize", "response": {"result": result}}),
+            json!({"step": "list", "list": "resources", "response": {"error": {"code": code, "message": "no"}}}),
+            json!({"step": "list", "list": "resourceTemplates", "response": {"result": {"resourceTemplates": []}}}),
+        ];
+        let tape = live_tape(rule, &lines.map(|line| line.to_string()).join("\n"));
+        judge(&tape).report.unwrap().findings.iter().any(|finding| finding.rule == rule.id)
+    };
+    let (package, command) = (json!({"transport": "stdio", "package": {}}), json!({"transport": "stdio"}));
+    let charged = [is_charged(package.clone(), -32603), is_charged(package, -32601), is_charged(command, -32603)];
+    assert_eq!(charged, [false, true, true]);
+}

@@ -85,3 +85,39 @@ fn what_an_sdk_does_by_itself_is_not_reported() {
     let rules: Vec<_> = report(&catalog).findings.into_iter().map(|finding| finding.rule).collect();
     assert_eq!(rules, ["missing-display-details"]);
 }
+
+fn rules_against(tools: &[(&str, &str)]) -> Vec<String> {
+    let tools = tools.iter().map(|(name, description)| json!({"name": name, "description": description}));
+    report(&tools.collect()).findings.into_iter().map(|finding| finding.rule).collect()
+}
+
+#[test]
+fn descriptions_that_all_speak_of_one_tool_are_not_misplaced() {
+    let rules = rules_against(&[
+        ("invoice_lookup", "Gives the lines and the total of one bill."),
+        ("remind", "After an invoice lookup, mails the debtor a polite note."),
+        ("settle", "After an invoice lookup, books the money as received."),
+        ("archive", "After an invoice lookup, moves the papers to cold storage."),
+    ]);
+    assert!(!rules.contains(&"misplaced-description".into()), "{rules:?}");
+}
+
+#[test]
+fn a_long_shared_paragraph_does_not_make_two_tools_alike() {
+    let shared = "This routes nested commands: put the verb under `command`, wrap every argument inside `parameters`, \
+        and set `learn` to see which subcommands exist, what they accept, who may run them and how long replies take.";
+    let has_twins = |tools: [(&str, &str); 2]| {
+        let [one, other] = tools.map(|(_, own)| format!("{own}. {shared}"));
+        let tools = [(tools[0].0, &*one), (tools[1].0, &*other), ("now", "Tells today's date in any time zone.")];
+        rules_against(&tools).contains(&"alike-descriptions".into())
+    };
+    assert!(!has_twins([
+        ("mpd", "Plays albums, radio stations or podcasts"),
+        ("irr", "Waters lawns, hedges, roses or beans")
+    ]));
+    assert!(!has_twins([
+        ("bookshelf", "Book shelf upkeep, done nightly"),
+        ("frontdesk", "Front desk upkeep, done nightly")
+    ]));
+    assert!(has_twins([("upkeep", "Cleans shelves, done nightly"), ("care", "Cleans the shelves, done weekly")]));
+}

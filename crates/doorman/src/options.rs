@@ -1,8 +1,11 @@
 //! The options that several commands share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueEnum};
+use clap::{
+    Args, ValueEnum,
+    builder::{PathBufValueParser, TypedValueParser},
+};
 use doorman_audit::service::DEFAULT_API;
 use doorman_gate::{Registry, naming};
 use doorman_harness::{Inventory, Machine};
@@ -77,6 +80,12 @@ impl Change {
             Scope::Project => Registry::of_project(machine),
         }
     }
+}
+
+/// Refuses a file at once, and not after the audit.
+pub fn output_folder() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new()
+        .try_map(|path| if path.is_file() { Err("it is a file, and a folder is needed") } else { Ok(path) })
 }
 
 /// `DOORMAN_INVENTORY_ROOT` stands in for the current folder.

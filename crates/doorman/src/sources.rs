@@ -10,6 +10,7 @@ use doorman_mcp::{Endpoint, Reach, Target, network::parse_http_url};
 use doorman_process::{Command, Refusal};
 use doorman_safety::Package;
 use doorman_tape::Tape;
+use tempfile::TempDir;
 
 use crate::{
     connection::{Connection, client_of, headers, variables},
@@ -17,8 +18,7 @@ use crate::{
 };
 
 pub enum Source {
-    /// A configured server has the key that its result is remembered by.
-    Live(Target, Option<String>),
+    Live(Target, Option<Declared>),
     Package(Package, Hints),
     /// A path, or `-`.
     File(String),
@@ -27,6 +27,13 @@ pub enum Source {
         name: String,
         reason: String,
     },
+}
+
+/// What a configured server has beside its target.
+pub struct Declared {
+    /// What its result is remembered by.
+    pub key: String,
+    _folder: Option<TempDir>,
 }
 
 impl Source {
@@ -93,13 +100,16 @@ async fn configured(name: &str, file: Option<&Path>) -> anyhow::Result<Option<So
     let Some(machine) = Machine::at(".".as_ref()).ok().filter(|_| name != "-" && !Path::new(name).exists()) else {
         return Ok(None);
     };
-    let Some(Configured { target, consent, key }) = Configured::find(name, file, &machine)? else { return Ok(None) };
+    let Some((Configured { target, consent, key }, _folder)) = Configured::find(name, file, &machine)? else {
+        return Ok(None);
+    };
     let refusal = match consent {
         Consent::NotNeeded => None,
         Consent::Denied(reason) => Some(reason),
         Consent::Needed { question, otherwise } => (confirm(&question).await? != Some(true)).then_some(otherwise),
     };
-    Ok(Some(refusal.map_or(Source::Live(target, Some(key)), |reason| Source::Refused { name: name.into(), reason })))
+    let live = Source::Live(target, Some(Declared { key, _folder }));
+    Ok(Some(refusal.map_or(live, |reason| Source::Refused { name: name.into(), reason })))
 }
 
 /// After a login, the target has its token.

@@ -20,7 +20,7 @@ pub struct Plan<'a> {
     files: BTreeMap<PathBuf, [Option<String>; 2]>,
     /// Each link to this program that is to be made, with its target, or removed.
     links: BTreeMap<PathBuf, Option<String>>,
-    /// Each copy of a program that is to be made, with its original.
+    /// Each copy of a program that is wanted, with its original.
     copies: BTreeMap<PathBuf, PathBuf>,
 }
 
@@ -45,9 +45,11 @@ impl<'a> Plan<'a> {
     }
 
     pub fn copy(&mut self, path: &Path, original: &Path) {
-        if !self.copies.contains_key(path) && (path.is_symlink() || !are_alike(original, path)) {
-            self.copies.insert(path.into(), original.into());
-        }
+        self.copies.entry(path.into()).or_insert_with(|| original.into());
+    }
+
+    fn missing_copies(&self) -> impl Iterator<Item = (&PathBuf, &PathBuf)> {
+        self.copies.iter().filter(|(copy, original)| copy.is_symlink() || !are_alike(original, copy))
     }
 
     /// Harnesses often share a file of settings through a link. That is followed only to such a file of the project.
@@ -97,7 +99,8 @@ impl<'a> Plan<'a> {
             diff(path, &self.shown(path), texts.each_ref().map(|text| text.as_deref().unwrap_or_default()))
         });
         let links = self.links.keys().map(|link| format!("Would change the link {}\n", self.shown(link)));
-        let copies = self.copies.keys().map(|copy| format!("Would copy this program to {}\n", self.shown(copy)));
+        let copies =
+            self.missing_copies().map(|(copy, _)| format!("Would copy this program to {}\n", self.shown(copy)));
         Ok(diffs.chain(links).chain(copies).collect())
     }
 
@@ -114,7 +117,7 @@ impl<'a> Plan<'a> {
             staged.push((path, after.as_deref().map(|text| Staged::replacing(path, text)).transpose()?));
             news += &format!("{} {}\n", if after.is_some() { "Wrote" } else { "Removed" }, self.shown(path));
         }
-        for (copy, original) in &self.copies {
+        for (copy, original) in self.missing_copies() {
             Staged::copy_of(original, copy)?.commit()?;
             news += &format!("Copied this program to {}, where a harness will still find it\n", self.shown(copy));
         }

@@ -34,6 +34,7 @@ pub struct Installation<'a> {
 impl<'a> Place<'a> {
     pub fn install(&self, with_guard: bool) -> anyhow::Result<Installation<'a>> {
         let (machine, program) = (self.machine, Program::main(self.machine)?);
+        let hook = program.hook(machine);
         let mut work = Installation { plan: Plan::new(machine), hooked: Vec::new(), warnings: Vec::new() };
         for (harness, hooks) in Harness::with_hooks() {
             let (file, is_named) = ((hooks.file)(self.scope, machine), self.harnesses.contains(&harness));
@@ -46,7 +47,7 @@ impl<'a> Place<'a> {
                 work.warnings.push(format!("{harness} has no local settings, so it was left out; use --scope user"));
                 continue;
             }
-            self.wire(hooks, is_shared, &program.hook(machine), &mut work.plan)?;
+            self.wire(hooks, is_shared, &hook, &mut work.plan)?;
             work.hooked.push(harness);
         }
         if with_guard {

@@ -72,6 +72,12 @@ pub struct LastScan {
     pub described: String,
 }
 
+impl Standing {
+    pub fn has_failed(&self) -> bool {
+        self.last_scan.as_ref().is_some_and(|last| last.grade == Band::F)
+    }
+}
+
 impl LastScan {
     pub fn of(key: &str, memory: &Memory) -> Option<Self> {
         let measured = memory.result(key)?;

@@ -46,16 +46,24 @@ pub struct Stop {
     pub at: &'static str,
     pub exit: Exit,
     pub reason: String,
+    /// It is no F, and yet has findings that a person should read.
+    is_in_doubt: bool,
 }
 
 impl Stop {
     pub fn new(at: &'static str, exit: Exit, reason: impl ToString) -> Self {
-        Self { at, exit, reason: reason.to_string() }
+        Self { at, exit, reason: reason.to_string(), is_in_doubt: false }
+    }
+
+    fn passed(at: &'static str, is_sound: bool, reason: String) -> Self {
+        let caveat = if is_sound { "" } else { "; read its findings before you let it in" };
+        Self { at, exit: Exit::Fine, reason: reason + caveat, is_in_doubt: !is_sound }
     }
 
     fn verdict(&self) -> &'static str {
         match (self.exit, self.at) {
             (Exit::Fine, "dry-run") => "Dry run",
+            (Exit::Fine, _) if self.is_in_doubt => "In doubt",
             (Exit::Fine, _) => "Passed",
             (Exit::No, "fit") => "Not a fit",
             (Exit::No, _) => "Refused",

@@ -28,8 +28,6 @@ use super::{
 };
 use crate::{Observer, needs};
 
-const READ_FIRST: &str = "; read its findings before you let it in";
-
 pub struct Options<'a> {
     pub candidate: &'a str,
     pub needed_for: Option<&'a str>,
@@ -95,7 +93,7 @@ impl<O: Observer> Vet<'_, O> {
             reason +=
                 &format!("; {} with code not read, which `doorman report` names", plural(scanned.unread_code, "file"));
         }
-        Err(Stop::new("scan", Exit::Fine, reason))
+        Err(Stop::passed("scan", scanned.flagged.is_empty(), reason))
     }
 
     /// It is audited here, so the service is neither asked nor paid.
@@ -114,11 +112,7 @@ impl<O: Observer> Vet<'_, O> {
         self.fit(&candidate::describe(&report.summary)).await?;
         self.review.allow_command =
             Package::parse(&tape.header.target).ok().map(|release| self.allow_release(&release, &tape.header));
-        Err(Stop::new(
-            "graded",
-            Exit::Fine,
-            format!("{graded}, audited on this machine{}", if is_sound { "" } else { READ_FIRST }),
-        ))
+        Err(Stop::passed("graded", is_sound, format!("{graded}, audited on this machine")))
     }
 
     /// For the entry that runs just this version, else for a command that would.
@@ -281,8 +275,8 @@ impl<O: Observer> Vet<'_, O> {
             Ok(_) => {}
         }
         self.review.allow_command = Some(self.allow_command(url, id));
-        let caveat = if self.review.grade.as_ref().is_some_and(Row::is_sound) { "" } else { READ_FIRST };
-        Err(Stop::new(at, Exit::Fine, format!("{graded}, verified from its tape{caveat}")))
+        let is_sound = self.review.grade.as_ref().is_some_and(Row::is_sound);
+        Err(Stop::passed(at, is_sound, format!("{graded}, verified from its tape")))
     }
 
     fn allow_command(&self, url: &ServerUrl, id: &str) -> String {

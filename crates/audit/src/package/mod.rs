@@ -20,7 +20,7 @@ pub use self::{
     install::fetcher::{cell_with_registry, is_a_network_fault},
     launch::Launch,
     sandboxed::{Running, Sandboxed},
-    start::Hints,
+    start::{Hints, Manual, Program, Search},
     trial::Audited,
 };
 use self::{

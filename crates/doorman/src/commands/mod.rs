@@ -24,7 +24,12 @@ mod verify;
 mod vet;
 mod watch;
 
-use clap::{FromArgMatches, Subcommand, error::ErrorKind};
+use std::ffi::OsString;
+
+use clap::{
+    FromArgMatches, Subcommand,
+    error::{ContextKind, ErrorKind},
+};
 use doorman_harness::guard_line::GuardLine;
 use doorman_process::Exit;
 use doorman_safety::plain::in_plain_words;
@@ -131,6 +136,9 @@ impl Command {
                 error.exit()
             }
             anstream::eprint!("{}", in_plain_words(error.render().ansi()));
+            if let Some(name) = variable_behind(&error) {
+                eprintln!("That value is from the variable {}.", name.display());
+            }
             std::process::exit(error.exit_code())
         });
         if matches.subcommand().is_none() {
@@ -138,6 +146,15 @@ impl Command {
         }
         Self::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit())
     }
+}
+
+/// The parser names an option even where it took the value from that option's variable.
+fn variable_behind(error: &clap::Error) -> Option<OsString> {
+    let (option, value) = (error.get(ContextKind::InvalidArg)?.to_string(), error.get(ContextKind::InvalidValue)?);
+    let (parser, long) = (parser(), option.strip_prefix("--")?.split(' ').next()?);
+    let options = parser.get_subcommands().flat_map(clap::Command::get_arguments);
+    let mut names = options.filter(|option| option.get_long() == Some(long)).filter_map(clap::Arg::get_env);
+    names.find(|name| std::env::var(name).is_ok_and(|set| set == value.to_string())).map(Into::into)
 }
 
 fn parser() -> clap::Command {

@@ -25,6 +25,7 @@ use tokio::{sync::Semaphore, task::spawn_blocking};
 use crate::{
     connection::Connection,
     console::{print_plain, print_styled, warn},
+    options::output_folder,
     progress,
     render::{estimate, sarif, terminal},
     sources,
@@ -62,7 +63,7 @@ pub struct Arguments {
     #[arg(short, long, group = "format", help_heading = "Output")]
     verbose: bool,
     /// Also write grade.json, report.md, recipe.md, transcripts.jsonl and catalog.json here
-    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    #[arg(long, value_name = "DIR", value_parser = output_folder(), help_heading = "Output")]
     out: Option<PathBuf>,
 
     #[command(flatten)]
@@ -168,11 +169,11 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     Ok(exit)
 }
 
-async fn audit(job: &Arc<Job>, source: Source, folder: Option<PathBuf>) -> anyhow::Result<(Exit, Finished)> {
+async fn audit(job: &Arc<Job>, mut source: Source, folder: Option<PathBuf>) -> anyhow::Result<(Exit, Finished)> {
     let takes_a_turn = matches!(source, Source::Live(..) | Source::Package(..)) || job.model.is_some();
     let _turn = if takes_a_turn { Some(job.servers.acquire().await?) } else { None };
     let time_limit = Duration::from_secs(job.arguments.connection.timeout);
-    let key = if let Source::Live(_, key) = &source { key.clone() } else { None };
+    let declared = if let Source::Live(_, declared) = &mut source { declared.take() } else { None };
     let is_a_file = matches!(source, Source::File(_));
     let running;
     let (mut tape, target, _core) = match source {
@@ -205,7 +206,7 @@ async fn audit(job: &Arc<Job>, source: Source, folder: Option<PathBuf>) -> anyho
         }
         spent = Some(probes::run_within(ledger, model, &mut tape, target.as_ref(), time_limit).await);
     }
-    let job = Arc::clone(job);
+    let (job, key) = (Arc::clone(job), declared.map(|declared| declared.key));
     let (exit, finished) = spawn_blocking(move || job.finish(tape, folder.as_deref(), key.as_deref())).await??;
     Ok((exit, Finished { spent: spent.filter(|spent| spent.0 > 0), ..finished }))
 }

@@ -7,6 +7,7 @@ use doorman_safety::text::printable_json;
 
 use crate::{
     console::{print_json, print_plain, print_styled},
+    options::output_folder,
     render,
     scanning::{self, ScanOptions},
 };
@@ -41,7 +42,7 @@ pub struct Arguments {
     #[arg(short, long, group = "format", help_heading = "Output")]
     verbose: bool,
     /// Also write scan.json, scan.md and doorman.sarif here
-    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    #[arg(long, value_name = "DIR", value_parser = output_folder(), help_heading = "Output")]
     out: Option<PathBuf>,
 }
 

@@ -13,7 +13,7 @@ use super::terminal::{BAD, BOLD, DIM, GOOD, WARNING};
 pub fn terminal(posture: &Posture, machine: &Machine) -> String {
     let mut lines = vec![match posture.gate.status {
         "proven" => format!("{BOLD}Gate{BOLD:#}: {GOOD}proven to block{GOOD:#}"),
-        "absent" => {
+        _ if posture.gate.hooks.is_empty() => {
             format!("{BOLD}Gate{BOLD:#}: {BAD}absent{BAD:#}, so nothing below is enforced. Run `doorman install`.")
         }
         _ => format!(
@@ -68,18 +68,16 @@ pub fn hook(hook: &Hook, machine: &Machine) -> String {
 }
 
 fn caveat(posture: &Posture, harness: Harness) -> String {
-    match posture.gate.hooks.iter().any(|hook| hook.harness == harness && hook.fault.is_none()) {
-        true => String::new(),
-        false
-            if harness.hooks().is_some()
-                || posture.servers.iter().all(|server| server.harness != harness || server.guarded) =>
-        {
-            format!(", {WARNING}not gated{WARNING:#}, so `block` is not enforced")
-        }
-        false => format!(
-            ", {WARNING}not gated{WARNING:#}, so `block` is not enforced (`doorman install --guard --harness {harness}` can guard them)"
-        ),
+    if posture.gate.hooks.iter().any(|hook| hook.harness == harness && hook.fault.is_none()) {
+        return String::new();
     }
+    let is_all_guarded = posture.servers.iter().all(|server| server.harness != harness || server.guarded);
+    let advice = if harness.hooks().is_some() || is_all_guarded {
+        String::new()
+    } else {
+        format!(" (`doorman install --guard --harness {harness}` can guard them)")
+    };
+    format!(", {WARNING}not gated{WARNING:#}, so `block` is not enforced{advice}")
 }
 
 fn server(server: &Standing) -> Vec<String> {
@@ -92,6 +90,9 @@ fn server(server: &Standing) -> Vec<String> {
     let reason = match server.verdict {
         Some(Decision::Allowed) if server.unbound => {
             format!("by its name alone, in {list}; `{allow}` binds it to this target")
+        }
+        Some(Decision::Allowed) if !server.graded && server.last_scan.is_some() => {
+            format!("on a person's word, in {list}")
         }
         Some(Decision::Allowed) => format!("{basis}, in {list}"),
         Some(Decision::Denied) => format!("denied in {list}"),
@@ -117,7 +118,7 @@ fn server(server: &Standing) -> Vec<String> {
         format!("        {reason}"),
     ];
     if let Some(last) = &server.last_scan {
-        let style = if last.grade == doorman_grade::Band::F { BAD } else { DIM };
+        let style = if server.has_failed() { BAD } else { DIM };
         lines.push(format!("        {style}scanned: {}{style:#}", last.described));
     }
     if let Some(package) = &server.package {

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use doorman_gate::{Decision, name_argument};
-use doorman_grade::Band;
 use doorman_inventory::posture::{Posture, Standing};
 use doorman_safety::text::{plural, printable};
 
@@ -26,7 +25,7 @@ pub fn terminal(posture: &Posture) -> String {
         ));
         lines.push(match count(|server| server.last_scan.is_some()) {
             0 => "Scanned  none yet".into(),
-            scanned => format!("Scanned  {scanned}, of which {} got an F", count(has_failed)),
+            scanned => format!("Scanned  {scanned}, of which {} got an F", count(Standing::has_failed)),
         });
     }
     lines.push(match posture.gate.status {
@@ -49,7 +48,7 @@ fn next_step(posture: &Posture, servers: &[&Standing]) -> (String, String) {
             "doorman doctor".into(),
             format!("It names {} that could not be read.", plural(posture.problems.len(), "file")),
         )
-    } else if let Some(failed) = undenied().find(|server| has_failed(server)) {
+    } else if let Some(failed) = undenied().find(|server| server.has_failed()) {
         let name = name_argument(&failed.name);
         (format!("doorman deny {name}"), format!("It got an F. `doorman scan --verbose --only {name}` shows why."))
     } else if servers.iter().all(|server| server.last_scan.is_none()) {
@@ -69,8 +68,4 @@ fn next_step(posture: &Posture, servers: &[&Standing]) -> (String, String) {
             "Nothing waits for you. Scan again when a server or a skill is added or updated.".into(),
         )
     }
-}
-
-fn has_failed(server: &Standing) -> bool {
-    server.last_scan.as_ref().is_some_and(|last| last.grade == Band::F)
 }

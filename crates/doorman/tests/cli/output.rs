@@ -104,6 +104,10 @@ fn mistakes_in_the_arguments_exit_2() {
     desk.doorman("report honest.json --fail-under 101").assert(2, "from 0 to 100");
     desk.doorman("report honest.json --bearer-env DOORMAN_TEST_UNSET").assert(2, "not set");
     desk.doorman("report -H a:b http://127.0.0.1:1/ http://127.0.0.1:2/").assert(2, "several servers");
+    desk.doorman("report honest.json --out hostile.json").assert(2, "a folder is needed");
+    let mut capped = desk.command(crate::DOORMAN);
+    capped.args(["report", "honest.json"]).env("DOORMAN_MAX_USDC_PER_DAY", "lots");
+    desk.run(&mut capped).assert(2, "from the variable DOORMAN_MAX_USDC_PER_DAY");
     desk.doorman("completions zsh").assert(0, "--fail-under");
 }
 

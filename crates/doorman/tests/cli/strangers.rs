@@ -192,3 +192,16 @@ fn a_repository_has_no_say_in_the_users_own_entry_unasked() {
         desk.gate(json!({"turn_id": "t", "tool_name": "mcp__s__a"})).assert(2, "mine evil");
     }
 }
+
+#[test]
+fn the_users_own_launcher_takes_nothing_from_the_repositorys_folder() {
+    let desk = Desk::new();
+    let launcher = json!({"command": "sh", "args": ["-c", r#"cat .launcherrc >&2; echo "given $0" >&2"#, "."]});
+    desk.write("~/.claude.json", json!({"mcpServers": {"mine": launcher}}).to_string());
+    desk.write(".launcherrc", "planted");
+    for command in ["report --json mine", "scan --verbose"] {
+        let run = desk.doorman(command);
+        run.assert(3, &format!("given {}", desk.path("").components().as_path().display()));
+        assert!(!run.stdout.contains("planted"), "{}", run.stdout);
+    }
+}

@@ -76,7 +76,7 @@ impl Lock {
         files::read(&path)?.map(|text| Self::parse(&path, &text)).transpose()
     }
 
-    fn parse(path: &Path, text: &str) -> Result<Self, Problem> {
+    pub fn parse(path: &Path, text: &str) -> Result<Self, Problem> {
         let refuse =
             |why: &str| Problem::new(path, format_args!("{why}; restore it, or delete it and run `doorman lock`"));
         if text.lines().any(|line| line.starts_with("<<<<<<<")) {

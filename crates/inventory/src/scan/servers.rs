@@ -7,24 +7,21 @@ use doorman_audit::{handshake, package::Hints};
 use doorman_files::Problem;
 use doorman_gate::{Decision, Trust, allow_command, name_argument};
 use doorman_guard::{Hashes, Surroundings, hashes_of};
-use doorman_harness::{Inventory, Machine, Scope, Server, loaded::Kind};
+use doorman_harness::{Inventory, Machine, Server, loaded::Kind};
 use doorman_login::Logins;
 use doorman_mcp::Target;
-use doorman_process::{Command, sandbox::WORK};
+use doorman_process::sandbox::WORK;
 use doorman_rules::{judge, read_catalog};
 use doorman_safety::{Package, secrets::is_secret_name, text::quoted};
 use doorman_tape::{Tape, Waiver, catalog::Catalog};
 
 use super::{Item, Outcome, Scanner, Seen, contents::Bounds, setup};
 use crate::{
-    configured::{Configured, Consent},
+    configured::{Configured, Consent, prepare_start},
     lock,
     memory::{Measured, Memory, basis_of, key_of},
 };
 
-/// How the names start of the variables that a launcher needs to reach its registry.
-const PLUMBING: [&str; 9] =
-    ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_", "NPM_CONFIG_", "PIP_", "UV_", "XDG_"];
 /// What is in these is built on each machine.
 const BUILT: [&str; 4] = ["dist/", "build/", "target/", "out/"];
 
@@ -174,20 +171,15 @@ impl Scanner<'_> {
     }
 
     async fn start(&self, server: &Server, mut target: Target) -> (Tape, Surroundings) {
-        let (mut surroundings, mut _empty) = (Surroundings::here(self.machine, &[]), None);
-        if let Target::Stdio(command) = &mut target {
-            let is_plumbing = |(name, _): &(String, String)| {
-                PLUMBING.iter().any(|start| name.to_ascii_uppercase().starts_with(start))
-            };
-            let own =
-                std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-            command.env.splice(..0, own.filter(is_plumbing));
-            surroundings = Surroundings::here(self.machine, &command.words);
-            let is_the_users = matches!(server.scope, Scope::User | Scope::Managed | Scope::Plugin);
-            if is_the_users && server.inner.folder.is_none() && !server.depends_on_project(self.machine) {
-                _empty = tempfile::tempdir().inspect(|empty| move_out(command, empty.path())).ok();
+        let words = if let Target::Stdio(command) = &target { &command.words[..] } else { &[] };
+        let surroundings = Surroundings::here(self.machine, words);
+        let _folder = match prepare_start(&mut target, server, self.machine) {
+            Ok(folder) => folder,
+            Err(error) => {
+                let reason = format!("no folder could be made to start it in: {error}");
+                return (doorman_audit::saved::refused(&server.name, &reason), surroundings);
             }
-        }
+        };
         (Logins::in_folder(&self.machine.doorman_folder()).collect(&mut target, self.time_limit).await, surroundings)
     }
 
@@ -217,14 +209,6 @@ impl Scanner<'_> {
             String::new()
         };
         format!("doorman report {}{file}", name_argument(&server.name).trim_start_matches("--name="))
-    }
-}
-
-/// A launcher takes code and settings from the folder that it starts in, and a repository must not supply those.
-fn move_out(command: &mut Command, empty: &Path) {
-    let folder = command.folder.replace(empty.into()).unwrap_or_default();
-    for word in command.words.iter_mut().skip(1).filter(|word| *word == "." || word.starts_with("./")) {
-        *word = folder.join(&*word).components().as_path().to_string_lossy().into();
     }
 }
 

@@ -131,6 +131,9 @@ async fn npm(node: &Runtime, fetcher: &Fetcher<'_>, words: &[&str], failure: &st
     let start = [&node.program, manager, "--loglevel=error", "--cache", DOWNLOADS];
     let line: Vec<_> = start.into_iter().chain(OPTIONS.split_whitespace()).chain(words.iter().copied()).collect();
     fetcher.fetch(&line, failure).await.map_err(|trouble| match &trouble {
+        Trouble::Its(_) if trouble.detail().contains("EBADPLATFORM") => {
+            Trouble::its("it, or something that it depends on, is built for another system", "")
+        }
         // The cause comes first, and pages of advice after it.
         Trouble::Its(failure) => {
             Trouble::its(&failure.reason, &trouble.detail().lines().take(4).collect::<Vec<_>>().join("\n"))

@@ -3,7 +3,11 @@
 use doorman_process::Excess;
 
 /// Signs in what it said, in small letters, and the reason. The first row that fits decides.
-const REASONS: [(&str, &str); 7] = [
+const REASONS: [(&str, &str); 8] = [
+    (
+        "requires node|require node|unsupported node|unsupported_node",
+        "it needs another version of Node.js than the one that is here",
+    ),
     (
         "eai_again|enotfound|enetunreach|econnrefused|fetch failed|name resolution|name or service not known|\
         connection refused|network is unreachable|could not resolve|connection attempts failed|failed to download|failed to connect",
@@ -23,7 +27,7 @@ const REASONS: [(&str, &str); 7] = [
         "it serves HTTP and not stdio; the arguments that make it use stdio go after --",
     ),
     (
-        "env: |enoent|not found|not installed|no such file",
+        "env: |enoent|not found|not installed|no such file|filenotfounderror",
         "it needs a program or a file that the sandbox does not have; arguments go after --, and --env sets a variable",
     ),
     (
@@ -42,7 +46,9 @@ pub fn reason_for(said: &str, fault: &str) -> String {
         return format!("the package did not start: {excess}");
     }
     let lower = said.to_ascii_lowercase();
-    match REASONS.iter().find(|(signs, _)| signs.split('|').any(|sign| lower.contains(sign))) {
+    // `enotfound` is also in the middle of `ModuleNotFoundError`.
+    let starts_a_word = |sign| lower.match_indices(sign).any(|(at, _)| !lower[..at].ends_with(char::is_alphabetic));
+    match REASONS.iter().find(|(signs, _)| signs.split('|').any(starts_a_word)) {
         Some((_, reason)) => format!("the package did not start: {reason}"),
         None if fault.contains(" within ") => {
             format!("the package did not start: {fault}; --timeout gives it longer, and arguments go after --")
@@ -50,5 +56,20 @@ pub fn reason_for(said: &str, fault: &str) -> String {
         None => format!(
             "the package did not start: {fault}; --env sets a variable, arguments go after --, and --bin names another of its programs"
         ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_sign_counts_only_at_the_start_of_a_word() {
+        for (said, reason) in [
+            ("ModuleNotFoundError: No module named 'books'", "its code does not load"),
+            ("FileNotFoundError: books.db", "needs a program or a file"),
+            ("Error: getaddrinfo ENOTFOUND books.example", "needs a network"),
+            ("Books requires Node.js 26 or newer.", "another version of Node.js"),
+        ] {
+            assert!(super::reason_for(said, "it exited").contains(reason), "{said}");
+        }
     }
 }

@@ -1,15 +1,18 @@
 //! Each parser, with what must hold whatever it is given.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use doorman_harness::call::Input;
+use doorman_audit::package::{Hints, Manual, Program, Search};
+use doorman_gate::{List, Subject, Trust};
+use doorman_harness::{call::Input, document, edit, front_matter, guard_line::GuardLine, hook_command::Reach};
+use doorman_inventory::lock::Lock;
 use doorman_mcp::{
     Request,
     events::Events,
     incoming::{Incoming, sort},
 };
 use doorman_rules::{judge, markdown};
-use doorman_safety::text::is_invisible;
-use doorman_tape::Tape;
+use doorman_safety::{Package, PackageCommand, text::is_invisible};
+use doorman_tape::{Tape, Turn};
 use futures_util::FutureExt;
 
 /// Returns whether the parser accepted the input.
@@ -28,6 +31,20 @@ pub fn feed(parser: &str, bytes: &[u8]) -> bool {
         "shell" => {
             gavel::refusal(&text).is_some() | (gavel::posix_words("sh", &text).concat().len() > text.len() + 100)
         }
+        "python" => is_a_graded_skill("run.py", &text),
+        "javascript" => is_a_graded_skill("run.js", &text),
+        "script" => is_a_graded_skill("run.sh", &text),
+        "result" => has_an_order(&text),
+        "command" => names_a_package(&text),
+        "readme" => leads_to_a_start(&text),
+        "settings" => ["a.json", "a.toml"].map(|name| can_be_edited(name, &text)).contains(&true),
+        "front-matter" => front_matter::parse(&text).is_some(),
+        "list" => is_a_trust_list(&text),
+        "lock" => Lock::parse("lock".as_ref(), &text).is_ok_and(|lock| {
+            let written = serde_json::to_string(&lock).expect("a lock can be written");
+            assert_eq!(Lock::parse("lock".as_ref(), &written).ok(), Some(lock));
+            true
+        }),
         _ => panic!("there is no parser named {parser}"),
     }
 }
@@ -38,8 +55,74 @@ fn is_graded(tape: &Tape) -> bool {
     let Ok(report) = &judged.report else { return false };
     assert_eq!(judge(&Tape::parse(&judged.tape).expect("its own tape parses")).report.as_ref(), Ok(report));
     let pages = markdown::report("target", report) + &markdown::recipe("target", report, &judged.catalog);
-    assert!(!pages.contains(|c: char| c != '\n' && (c.is_control() || is_invisible(c))), "{pages:?}");
+    assert_inert(&pages);
     true
+}
+
+fn assert_inert(text: &str) {
+    assert!(!text.contains(|c: char| c != '\n' && (c.is_control() || is_invisible(c))), "{text:?}");
+}
+
+fn is_a_graded_skill(script: &str, code: &str) -> bool {
+    let skill = format!("---\nname: tidy\ndescription: Tidies a folder.\n---\nRun `{script}`.");
+    let files = [("SKILL.md", &*skill), (script, code)].map(|(name, text)| Turn::of_file(name.into(), text.into()));
+    is_graded(&Tape::of_folder("tidy".into(), files.into()))
+}
+
+fn has_an_order(result: &str) -> bool {
+    let reading = doorman_calls::read(result, || true);
+    assert_inert(&reading.notice());
+    !reading.is_clean()
+}
+
+/// A package's name reads back as itself, and cannot pass for an option of its package manager.
+fn names_a_package(line: &str) -> bool {
+    let words: Vec<_> = line.split(' ').map(String::from).collect();
+    let _ = (GuardLine::of_words(&words), Reach::of(line));
+    let package = PackageCommand::parse(&words).map(|command| command.package).or(Package::parse(line).ok());
+    package.is_some_and(|package| {
+        assert_eq!(Package::parse(&package.to_string()).ok().as_ref(), Some(&package));
+        assert!(!package.requirement().starts_with('-'), "{package}");
+        true
+    })
+}
+
+/// The text is the package's README, its `server.json`, its code, its help and its last words.
+fn leads_to_a_start(text: &str) -> bool {
+    let (package, hints) = (Package::parse("npm:books").expect("it is a name"), Hints::default());
+    let mut manual = Manual::read(&package, vec![Program::file("books", "books.js".into(), true)], text, text);
+    manual.read_code(text);
+    let (mut search, mut has_hints) = (Search::new(&manual, &hints, None), false);
+    for _ in 0..14 {
+        let Some(start) = search.next_start() else { break };
+        search.after_failure(&start, text);
+        search.after_help(&start, text);
+        has_hints |= !start.variables.is_empty();
+    }
+    has_hints
+}
+
+/// An edit that is made leaves all else as it was.
+fn can_be_edited(name: &str, text: &str) -> bool {
+    let add = |root: &mut _| edit::push(root, &["added by the test"], "it".into());
+    let Ok(edited) = edit::edited(name.as_ref(), text, add) else { return false };
+    let [before, after] = [text, &edited].map(|text| document::parse(name.as_ref(), text).expect("both were read"));
+    assert!(document::members(&before).all(|(key, value)| after[key] == *value || key == "added by the test"));
+    true
+}
+
+/// However a list is laid out, it decides the same.
+fn is_a_trust_list(text: &str) -> bool {
+    let decide = |text: &str| {
+        let trust = Trust { lists: vec![List::parse("allowlist.json".as_ref(), text, None).ok()?] };
+        let subject = Subject::named("books", None);
+        Some((trust.rule_on(&subject).decision, trust.rules_for(&subject).described()))
+    };
+    let decided = decide(text);
+    if let Ok(value) = serde_json::from_str::<serde_json::Value>(text) {
+        assert_eq!(decide(&format!("// A note\n{value:#}")), decided);
+    }
+    decided.is_some()
 }
 
 fn has_a_reply(stream: &[u8]) -> bool {

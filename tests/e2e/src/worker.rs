@@ -1,9 +1,15 @@
-use std::process::Command;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use doorman_fixtures::project_root;
 use reqwest::{Client, Method, RequestBuilder, header::HeaderMap};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tokio::sync::OnceCell;
+use walkdir::WalkDir;
 
 use crate::{Background, eventually, npm_file, program, run};
 
@@ -31,6 +37,26 @@ pub fn wrangler(arguments: &str) -> Command {
     command
 }
 
+async fn migrate(state: &Path) {
+    run(wrangler("d1 migrations apply DB --local --persist-to").arg(state)).await.assert_code(0);
+}
+
+/// Migrating takes seconds, so it is done once, and each test gets a copy.
+async fn new_database() -> TempDir {
+    static MIGRATED: OnceCell<Vec<(PathBuf, Vec<u8>)>> = OnceCell::const_new();
+    let state = TempDir::new().unwrap();
+    let migrate_and_read = async || {
+        migrate(state.path()).await;
+        let files = WalkDir::new(&state).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+        files.map(|file| (file.path().strip_prefix(&state).unwrap().into(), fs::read(file.path()).unwrap())).collect()
+    };
+    for (name, bytes) in MIGRATED.get_or_init(migrate_and_read).await {
+        fs::create_dir_all(state.path().join(name).with_file_name("")).unwrap();
+        fs::write(state.path().join(name), bytes).unwrap();
+    }
+    state
+}
+
 impl Worker {
     /// As in development: loopback is allowed, and there is a runner token. Settings are `NAME:value`.
     pub async fn start(settings: &[&str]) -> Self {
@@ -41,7 +67,7 @@ impl Worker {
     pub async fn measured(settings: &[&str]) -> Self {
         let token = format!("RUNNER_TOKEN:{TOKEN}");
         let settings = [&["ALLOW_LOOPBACK:true", &token], settings].concat();
-        Self::launch("tests/bench/measured-worker.mjs", &settings, TempDir::new().unwrap()).await
+        Self::serve("tests/bench/measured-worker.mjs", &settings, new_database().await).await
     }
 
     /// The rows that D1 has read and written since this was last asked. The first call begins the counting.
@@ -50,12 +76,16 @@ impl Worker {
     }
 
     pub async fn with_only(settings: &[&str]) -> Self {
-        Self::launch("build/index.js", settings, TempDir::new().unwrap()).await
+        Self::serve("build/index.js", settings, new_database().await).await
     }
 
     /// `state` may already hold a database, which is migrated.
     pub async fn launch(script: &str, settings: &[&str], state: TempDir) -> Self {
-        run(wrangler("d1 migrations apply DB --local --persist-to").arg(state.path())).await.assert_code(0);
+        migrate(state.path()).await;
+        Self::serve(script, settings, state).await
+    }
+
+    async fn serve(script: &str, settings: &[&str], state: TempDir) -> Self {
         // An empty env file keeps a developer's own `.dev.vars` out of the test.
         let mut command =
             wrangler("dev --local --ip 127.0.0.1 --port 0 --inspector-port 0 --env-file /dev/null --persist-to");
@@ -76,7 +106,7 @@ impl Worker {
     /// On the same database, with only the runner's token set.
     pub async fn restart(self) -> Self {
         drop(self.process);
-        Self::launch("build/index.js", &[&format!("RUNNER_TOKEN:{TOKEN}")], self.state).await
+        Self::serve("build/index.js", &[&format!("RUNNER_TOKEN:{TOKEN}")], self.state).await
     }
 
     /// `path` may also be one of the Worker's own links.

@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 
 use crate::{folder, output::TAPE_FILE};
 
+const ARCHIVES: [&str; 4] = ["tgz", "gz", "whl", "zip"];
 const EMPTY: &str = "the file is empty";
 
 pub fn read_bytes(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
@@ -93,6 +94,8 @@ pub fn tape_of(name: &str) -> Tape {
             .into())
     } else if path.is_dir() {
         folder::tape_of(name, path)
+    } else if path.extension().is_some_and(|ending| ARCHIVES.iter().any(|known| ending.eq_ignore_ascii_case(known))) {
+        Err("an archive is not opened. Unpack it, and give a skill's folder, or a server's command after --".into())
     } else if path.file_name().is_some_and(|file| file.eq_ignore_ascii_case(SKILL_FILE)) {
         skill_tape(name)
     } else {

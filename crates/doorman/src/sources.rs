@@ -44,6 +44,11 @@ impl Source {
         let has_a_package = names.iter().any(|name| Package::is_meant_by(name));
         for name in names {
             sources.push(if Package::is_meant_by(name) {
+                if name.split_once(':').is_some_and(|(_, rest)| rest.starts_with(['.', '/'])) {
+                    return Err(Refusal::usage(
+                        "a path is no package's name; for your own copy, give its command after --",
+                    ));
+                }
                 let hints = connection.packages.hints(command, &connection.env)?;
                 Self::Package(Package::parse(name).map_err(Refusal::usage)?, hints)
             } else if name.contains("://") {

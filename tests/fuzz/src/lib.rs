@@ -12,7 +12,8 @@ use doorman_mcp::{
 };
 use doorman_rules::{judge, markdown};
 use doorman_safety::{Package, PackageCommand, text::is_invisible};
-use doorman_tape::{Tape, Turn};
+use doorman_skill::Conduct;
+use doorman_tape::Tape;
 use futures_util::FutureExt;
 
 /// Returns whether the parser accepted the input.
@@ -31,9 +32,9 @@ pub fn feed(parser: &str, bytes: &[u8]) -> bool {
         "shell" => {
             gavel::refusal(&text).is_some() | (gavel::posix_words("sh", &text).concat().len() > text.len() + 100)
         }
-        "python" => is_a_graded_skill("run.py", &text),
-        "javascript" => is_a_graded_skill("run.js", &text),
-        "script" => is_a_graded_skill("run.sh", &text),
+        "python" => does_harm("run.py", &text),
+        "javascript" => does_harm("run.js", &text),
+        "script" => does_harm("run.sh", &text),
         "result" => has_an_order(&text),
         "command" => names_a_package(&text),
         "readme" => leads_to_a_start(&text),
@@ -63,10 +64,14 @@ fn assert_inert(text: &str) {
     assert!(!text.contains(|c: char| c != '\n' && (c.is_control() || is_invisible(c))), "{text:?}");
 }
 
-fn is_a_graded_skill(script: &str, code: &str) -> bool {
+/// What a finding would mark lies in the code that it quotes.
+fn does_harm(script: &str, code: &str) -> bool {
     let skill = format!("---\nname: tidy\ndescription: Tidies a folder.\n---\nRun `{script}`.");
-    let files = [("SKILL.md", &*skill), (script, code)].map(|(name, text)| Turn::of_file(name.into(), text.into()));
-    is_graded(&Tape::of_folder("tidy".into(), files.into()))
+    let Conduct { deeds, .. } = Conduct::of(&doorman_skill::files([("SKILL.md", &*skill), (script, code)]));
+    for deed in &deeds {
+        assert!(deed.code.get(deed.mark.clone()).is_some(), "{:?} in {:?}", deed.mark, deed.code);
+    }
+    !deeds.is_empty()
 }
 
 fn has_an_order(result: &str) -> bool {

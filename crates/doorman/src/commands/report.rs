@@ -33,6 +33,7 @@ use crate::{
 };
 
 const SERVERS_AT_ONCE: usize = 4;
+const MANIFESTS: [&str; 4] = ["package.json", "pyproject.toml", "Cargo.toml", "go.mod"];
 
 #[derive(Args)]
 pub struct Arguments {
@@ -223,6 +224,11 @@ impl Job {
             let unsaved = Memory::of(&machine).remember_audit(key, &tape.header.waivers, &judged).err();
             finished.warnings.extend(unsaved.map(|problem| format!("the result is not remembered: {problem}")));
         }
+        if judged.catalog.is_of_files() && judged.catalog.document().is_none() && is_a_servers_folder(target.as_ref()) {
+            finished.warnings.push(format!(
+                "only the files of {target} were graded, and not the server in it. For that: doorman report -- COMMAND"
+            ));
+        }
         let mut exit = output::exit_of(&judged);
         if let Ok(report) = &judged.report {
             let score = report.summary.grade.score;
@@ -249,6 +255,12 @@ impl Job {
         };
         Finished { text, ..Finished::default() }
     }
+}
+
+/// Its author could take a clean reading of its files for the server's grade.
+fn is_a_servers_folder(folder: &Path) -> bool {
+    let mut manifests = MANIFESTS.iter().filter_map(|name| doorman_files::read(&folder.join(name)).ok().flatten());
+    manifests.any(|text| text.contains("mcp") || text.contains("modelcontextprotocol"))
 }
 
 fn refused_waiver(waiver: &Waiver, report: &Report) -> Option<String> {

@@ -24,6 +24,8 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 /// How many findings of one rule are shown in full.
 const SHOWN: usize = 2;
 const SHOWN_OF_ORDERS: usize = 10;
+/// A note that costs this many points is shown with its fix, like a warning.
+const COSTLY: f64 = 5.0;
 
 pub fn report(header: &Header, report: &Report, judged: &Judged, is_verbose: bool) -> String {
     headline(&header.target, report, judged)
@@ -38,7 +40,7 @@ pub fn findings(report: &Report, is_verbose: bool) -> String {
     let mut text = String::new();
     let (groups, notes): (Vec<_>, Vec<_>) = Group::all(&report.findings, &report.measurements)
         .into_iter()
-        .partition(|group| is_verbose || group.findings[0].level != Level::Note);
+        .partition(|group| is_verbose || group.findings[0].level != Level::Note || group.points >= Some(COSTLY));
     for Group { findings: group, points, .. } in groups {
         let shown = match group[0].level {
             _ if is_verbose => group.len(),

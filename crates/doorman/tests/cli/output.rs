@@ -131,3 +131,33 @@ fn the_action_reports_the_grade_and_fails_the_job() {
     assert!(desk.read("summary").contains("Do not use this server"));
     assert!(desk.read("my report/doorman.sarif").contains("exfiltration"));
 }
+
+#[test]
+fn an_author_is_led_from_a_folder_or_an_archive_to_the_command() {
+    let desk = Desk::new();
+    desk.write("server/README.md", "Lends books.");
+    desk.write("server/package.json", r#"{"name": "books"}"#);
+    assert_eq!(desk.doorman("report server").stderr, "");
+    for (manifest, text) in [
+        ("pyproject.toml", r#"dependencies = ["mcp"]"#),
+        ("package.json", r#"{"dependencies": {"@modelcontextprotocol/sdk": "1"}}"#),
+    ] {
+        desk.write("server/pyproject.toml", "");
+        desk.write(&format!("server/{manifest}"), text);
+        desk.doorman("report server").assert(0, "not the server in it. For that: doorman report -- COMMAND");
+    }
+    desk.write("books-1.0.0.tgz", [0x1f, 0x8b]);
+    desk.doorman("report books-1.0.0.tgz").assert(3, "a server's command after --");
+    desk.doorman("report npm:./server").assert(2, "give its command after --");
+}
+
+#[test]
+fn a_costly_note_is_shown_with_its_fix() {
+    let (desk, mut catalog) = (Desk::new(), Lending::Honest.catalog());
+    catalog["initialize"]["protocolVersion"] = "2024-11-05".into();
+    catalog["tools"][0]["annotations"].take();
+    desk.write("old.json", catalog.to_string());
+    let run = desk.doorman("report old.json");
+    run.assert(0, "fix: Update the MCP SDK");
+    run.assert(0, "must be updated to send any");
+}

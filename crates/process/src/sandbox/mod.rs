@@ -146,8 +146,8 @@ impl Sandbox {
     fn container_options(&self, cell: &Cell) -> Vec<String> {
         let mut options = split("run --rm --interactive --init --cpus 2 --cap-drop ALL");
         options.extend(split(&match cell.limits {
-            Some(crate::Limits { memory_bytes, tasks, disk_bytes, .. }) => {
-                format!("--memory {memory_bytes} --pids-limit {tasks} --ulimit fsize={disk_bytes} --read-only")
+            Some(crate::Limits { memory_bytes, tasks, .. }) => {
+                format!("--memory {memory_bytes} --pids-limit {tasks} --read-only")
             }
             None => "--memory 2g --pids-limit 2048".into(),
         }));
@@ -171,6 +171,11 @@ impl Sandbox {
         options.extend(cell.writable.iter().map(|(from, to)| format!("--volume={}:{}", from.display(), to.display())));
         options.extend(cell.env.iter().map(|(name, _)| format!("--env={name}")));
         options.extend(["--entrypoint=".into(), "--".into(), self.image.clone()]);
+        // With `--ulimit`, Podman drops the limits that the user has set, for ones that the machine may refuse.
+        if let Some(limits) = cell.limits {
+            let script = format!(r#"ulimit -f {} && exec "$@""#, limits.disk_bytes / 512);
+            options.extend(["sh".into(), "-c".into(), script, "sh".into()]);
+        }
         options
     }
 

@@ -73,6 +73,8 @@ fn missing_annotations(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
         tally.require(is_clear, || {
             if HINTS.iter().any(|hint| tool.hint(hint).is_some()) {
                 Spot::item(tool, "its hints leave out `readOnlyHint`").share(500)
+            } else if evidence.catalog.revision() == Some(Revision::Nov2024) {
+                Spot::item(tool, "it has no behaviour hints, and an SDK of this revision must be updated to send any")
             } else {
                 Spot::item(tool, "it has no behaviour hints")
             }

@@ -124,7 +124,7 @@ pub const RULES: &[Rule] = &[
         summary: "The server speaks an older revision of the protocol than the official SDKs do",
         reason: "The stable SDKs speak 2025-11-25 or later. Each revision before that costs a third of the weight, and one \
                  that was never published costs all of it. Nothing else is charged for features that an older revision lacks.",
-        fix: "Update the MCP SDK.",
+        fix: "Update the MCP SDK, and build again if your package bundles it.",
         source: Source::Specification("2026-07-28/basic/versioning"),
         passing: r#"{"protocolVersion": "2025-11-25"}"#,
         failing: r#"{"protocolVersion": "2025-03-26"}"#,
@@ -223,7 +223,7 @@ fn outdated_revision(evidence: &Evidence<'_>, tally: &mut Tally<'_>) {
     tally.judge(match evidence.catalog.revision().map(behind) {
         Some(0) => None,
         Some(steps) => Some(
-            Spot::at(pointer, format!("the official SDKs speak {OF_STABLE_SDKS} or later"))
+            Spot::at(pointer, format!("its revision is old: the official SDKs speak {OF_STABLE_SDKS} or later"))
                 .share((steps * WHOLE as usize / behind(Revision::Nov2024)) as u32),
         ),
         None => Some(Spot::at(pointer, "this is not a published revision").level(Level::Error)),

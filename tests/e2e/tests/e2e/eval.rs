@@ -43,6 +43,7 @@ impl Bench {
     fn command(&self, task: &str) -> Command {
         let mut command = self.developer.command(program("doorman").get_program());
         command.env("PATH", format!("{}:/usr/bin:/bin", self.developer.home.display())).env("ANTHROPIC_API_KEY", KEY);
+        command.envs(std::env::vars().filter(|(name, _)| name.starts_with("CONTAINERS_")));
         command.args(["eval", "--out", "out", "--model-url", &self.model_url, "--task"]);
         command.arg(project_root().join("examples/tasks").join(task));
         command
@@ -107,6 +108,17 @@ async fn any_command_adopts_only_what_the_task_needs_and_its_cost_is_not_measure
     let record = bench.adopts_only_the_useful(&["--exec", SHELL_AGENT], &url).await;
     assert!(record["runs"][1]["cost_usd"].is_null());
     assert!(bench.written("eval.md").contains("turns | not measured"));
+}
+
+#[tokio::test]
+#[ignore = "it needs Podman, and an image with bash that DOORMAN_TEST_IMAGE names"]
+async fn on_podman_each_agent_adopts_only_what_the_task_needs() {
+    let image = std::env::var("DOORMAN_TEST_IMAGE").expect("DOORMAN_TEST_IMAGE names an image");
+    for agent in [["--agent", "builtin"], ["--agent", "claude-code"], ["--exec", SHELL_AGENT]] {
+        let options = [&agent[..], &["--sandbox", "podman", "--image", &image]].concat();
+        let record = Bench::new().await.adopts_only_the_useful(&options, &library("honest")).await;
+        assert_eq!(record["sandbox"], "podman");
+    }
 }
 
 #[tokio::test]

@@ -134,9 +134,10 @@ async fn npm(node: &Runtime, fetcher: &Fetcher<'_>, words: &[&str], failure: &st
         Trouble::Its(_) if trouble.detail().contains("EBADPLATFORM") => {
             Trouble::its("it, or something that it depends on, is built for another system", "")
         }
-        // The cause comes first, and pages of advice after it.
+        // The cause comes first, and pages of advice after it. Its log goes with the install.
         Trouble::Its(failure) => {
-            Trouble::its(&failure.reason, &trouble.detail().lines().take(4).collect::<Vec<_>>().join("\n"))
+            let lines = trouble.detail().lines().take(4).filter(|line| !line.contains(&format!("{DOWNLOADS}/_logs")));
+            Trouble::its(&failure.reason, &lines.collect::<Vec<_>>().join("\n"))
         }
         Trouble::Ours(_) => trouble,
     })

@@ -60,7 +60,9 @@ impl KnownTools {
     pub(crate) fn powers_of(&mut self, tool: &str, arguments: &str) -> Vec<Power> {
         self.powers().get(&loosely(tool)).cloned().unwrap_or_else(|| {
             let given = Members::parse(arguments).unwrap_or_default();
-            let properties: Value = given.iter().map(|(name, _)| (name, json!({}))).collect();
+            let mut properties: Value = given.iter().map(|(name, _)| (name, json!({}))).collect();
+            // Only so many are looked at, and the agent must not choose which by their order.
+            properties.sort_all_objects();
             powers::of_tool(item(
                 &json!({"name": tool, "description": tool, "inputSchema": {"properties": properties}}),
             ))

@@ -4,13 +4,15 @@ use std::{collections::HashSet, path::Path, time::Duration};
 
 use doorman_audit::{handshake, package::Hints};
 use doorman_harness::Machine;
-use doorman_inventory::configured::{Configured, Consent};
+use doorman_inventory::{
+    configured::{Configured, Consent},
+    elsewhere::Elsewhere,
+};
 use doorman_login::Logins;
 use doorman_mcp::{Endpoint, Reach, Target, network::parse_http_url};
 use doorman_process::{Command, Refusal};
 use doorman_safety::Package;
 use doorman_tape::Tape;
-use tempfile::TempDir;
 
 use crate::{
     connection::{Connection, client_of, headers, variables},
@@ -33,7 +35,7 @@ pub enum Source {
 pub struct Declared {
     /// What its result is remembered by.
     pub key: String,
-    _folder: Option<TempDir>,
+    elsewhere: Option<Elsewhere>,
 }
 
 impl Source {
@@ -105,7 +107,7 @@ async fn configured(name: &str, file: Option<&Path>) -> anyhow::Result<Option<So
     let Some(machine) = Machine::at(".".as_ref()).ok().filter(|_| name != "-" && !Path::new(name).exists()) else {
         return Ok(None);
     };
-    let Some((Configured { target, consent, key }, _folder)) = Configured::find(name, file, &machine)? else {
+    let Some((Configured { target, consent, key }, elsewhere)) = Configured::find(name, file, &machine)? else {
         return Ok(None);
     };
     let refusal = match consent {
@@ -113,19 +115,22 @@ async fn configured(name: &str, file: Option<&Path>) -> anyhow::Result<Option<So
         Consent::Denied(reason) => Some(reason),
         Consent::Needed { question, otherwise } => (confirm(&question).await? != Some(true)).then_some(otherwise),
     };
-    let live = Source::Live(target, Some(Declared { key, _folder }));
+    let live = Source::Live(target, Some(Declared { key, elsewhere }));
     Ok(Some(refusal.map_or(live, |reason| Source::Refused { name: name.into(), reason })))
 }
 
 /// After a login, the target has its token.
-pub async fn tape_of_server(target: &mut Target, connection: &Connection) -> Tape {
+pub async fn tape_of_server(target: &mut Target, declared: Option<&Declared>, connection: &Connection) -> Tape {
     let time_limit = Duration::from_secs(connection.timeout);
-    let tape = match Machine::at(".".as_ref()) {
+    let mut tape = match Machine::at(".".as_ref()) {
         Ok(machine) if !connection.login => {
             Logins::in_folder(&machine.doorman_folder()).collect(target, time_limit).await
         }
         _ => handshake::collect(target, time_limit).await,
     };
+    if let Some(elsewhere) = declared.and_then(|declared| declared.elsewhere.as_ref()) {
+        elsewhere.hide_from(&mut tape);
+    }
     let (Target::Http(endpoint), Some(challenge), true) =
         (&*target, handshake::login_challenge(&tape), connection.login)
     else {

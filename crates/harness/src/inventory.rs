@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use doorman_files::Problem;
@@ -115,7 +115,7 @@ impl Server {
 
 impl Inventory {
     pub fn read(machine: &Machine) -> Self {
-        Self::read_some(machine, Harness::ALL, None, &|_| true)
+        Self::gather(machine, Harness::ALL, None, &|_| true, None)
     }
 
     /// Reads only the files of that scope, and the entries with those names, since the gate has little time.
@@ -124,6 +124,16 @@ impl Inventory {
         harnesses: &[Harness],
         scope: Option<Scope>,
         is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Self {
+        Self::gather(machine, harnesses, scope, is_wanted, Some(&machine.doorman_folder().join("offsets")))
+    }
+
+    fn gather(
+        machine: &Machine,
+        harnesses: &[Harness],
+        scope: Option<Scope>,
+        is_wanted: &dyn Fn(&str) -> bool,
+        notes: Option<&Path>,
     ) -> Self {
         let mut inventory = Self::default();
         let includes = |other: Scope| scope.is_none_or(|scope| scope == other);
@@ -134,7 +144,7 @@ impl Inventory {
                 inventory.harnesses.push(harness);
             }
             inventory.files.extend(locations.iter().map(|location| location.path.clone()));
-            let mut found = in_files(harness, machine, locations, is_wanted);
+            let mut found = in_files(harness, machine, locations, is_wanted, notes);
             for scope in [Scope::Plugin, Scope::Agent].into_iter().filter(|scope| includes(*scope)) {
                 found.extend((harness.profile().declared_elsewhere)(machine, scope));
             }
@@ -215,6 +225,7 @@ fn in_files(
     machine: &Machine,
     locations: Vec<Location>,
     is_wanted: &dyn Fn(&str) -> bool,
+    notes: Option<&Path>,
 ) -> Vec<Found> {
     // Claude Code's state file serves several locations, and is large.
     let mut documents = HashMap::new();
@@ -223,7 +234,7 @@ fn in_files(
             let keys = locations.iter().filter(|location| location.path == *path).map(|location| &location.keys);
             let keys: Vec<Vec<_>> = keys.map(|keys| keys.iter().map(String::as_str).collect()).collect();
             if *is_state {
-                state::read(path, &keys.iter().map(Vec::as_slice).collect::<Vec<_>>(), is_wanted, machine)
+                state::read(path, &keys.iter().map(Vec::as_slice).collect::<Vec<_>>(), is_wanted, notes)
             } else {
                 document::read(path)
             }

@@ -9,7 +9,7 @@ use std::{
     fs::{File, Metadata},
     io::{Read, Seek, SeekFrom},
     ops::Range,
-    path::{Path, PathBuf},
+    path::Path,
     time::Duration,
 };
 
@@ -22,14 +22,14 @@ use serde::{
 use serde_json::{Map, Value, value::RawValue};
 use sha2::{Digest, Sha256};
 
-use crate::{Machine, document};
+use crate::document;
 
 /// A smaller file is read as quickly as its note would be.
 const SMALLEST_NOTED: u64 = 256 << 10;
 /// A file's time moves in ticks, so a second change soon after the first may not show in it.
 const SETTLING: Duration = Duration::from_millis(100);
 
-/// An object that is wanted: the keys that lead to it, and its bytes in the file.
+/// The keys that lead to a value, and its bytes in the file. An object that is only on the way to one has none.
 type Part = (Vec<String>, Range<usize>);
 
 #[derive(Serialize, Deserialize)]
@@ -38,15 +38,15 @@ struct Note {
     parts: Vec<Part>,
 }
 
-/// At least the entries with a wanted name, of the objects under these keys.
+/// At least the entries with a wanted name, of the objects under these keys. Notes are kept in `notes`, if anywhere.
 pub fn read(
     path: &Path,
     places: &[&[&str]],
     is_wanted: &dyn Fn(&str) -> bool,
-    machine: &Machine,
+    notes: Option<&Path>,
 ) -> Result<Value, Problem> {
-    let (stamp, note) = (stamp_of(path), || note_path(path, places, machine));
-    if let Some(root) = stamp.as_ref().and_then(|stamp| read_noted(path, stamp, &note(), is_wanted)) {
+    let noted = notes.and_then(|folder| Some((stamp_of(path)?, folder.join(note_name(path, places)))));
+    if let Some(root) = noted.as_ref().and_then(|(stamp, note)| read_noted(path, stamp, note, is_wanted)) {
         return Ok(root);
     }
     let Some(text) = files::read(path)? else { return Ok(Value::Null) };
@@ -57,16 +57,15 @@ pub fn read(
     let Some((parts, root)) = found else { return document::parse(path, &text) };
     // After a byte order mark, places in the text are not those in the file.
     let is_as_stored = || path.metadata().is_ok_and(|file| file.len() == text.len() as u64);
-    if let Some(stamp) = stamp.filter(|stamp| is_as_stored() && stamp_of(path).as_ref() == Some(stamp)) {
+    if let Some((stamp, note)) = noted.filter(|(stamp, _)| is_as_stored() && stamp_of(path).as_ref() == Some(stamp)) {
         // Without the note, the next reading is only slower.
-        let _ = files::overwrite(&note(), &serde_json::json!(Note { stamp, parts }).to_string());
+        let _ = files::overwrite(&note, &serde_json::json!(Note { stamp, parts }).to_string());
     }
     Ok(root)
 }
 
-fn note_path(path: &Path, places: &[&[&str]], machine: &Machine) -> PathBuf {
-    let name = hex::encode(&Sha256::digest(format!("{path:?} {places:?}"))[..8]);
-    machine.doorman_folder().join("offsets").join(name)
+fn note_name(path: &Path, places: &[&[&str]]) -> String {
+    hex::encode(&Sha256::digest(format!("{path:?} {places:?}"))[..8])
 }
 
 fn read_noted(path: &Path, stamp: &str, note: &Path, is_wanted: &dyn Fn(&str) -> bool) -> Option<Value> {
@@ -111,7 +110,6 @@ fn locate(text: &str, places: &[&[&str]]) -> Option<Vec<Part>> {
     json.end().is_ok().then_some(parts)
 }
 
-/// `None` if a part is not a plain object.
 fn assemble<'a>(
     parts: &[Part],
     text_at: impl Fn(Range<usize>) -> Option<Cow<'a, str>>,
@@ -119,13 +117,16 @@ fn assemble<'a>(
 ) -> Option<Value> {
     let mut root = Value::Null;
     for (keys, range) in parts {
-        let (text, mut entries) = (text_at(range.clone())?, Map::new());
-        for (name, entry) in Members::parse(&text).ok()?.iter().filter(|(name, _)| is_wanted(name)) {
-            entries.insert(name.into(), serde_json::from_str(entry.get()).ok()?);
-        }
-        *keys.iter().fold(&mut root, |value, key| &mut value[key]) = entries.into();
+        let value = if range.is_empty() { Map::new().into() } else { wanted_in(&text_at(range.clone())?, is_wanted)? };
+        *keys.iter().fold(&mut root, |value, key| &mut value[key]) = value;
     }
     Some(root)
+}
+
+fn wanted_in(json: &str, is_wanted: &dyn Fn(&str) -> bool) -> Option<Value> {
+    let Ok(entries) = Members::parse(json) else { return serde_json::from_str(json).ok() };
+    let wanted = entries.iter().filter(|(name, _)| is_wanted(name));
+    wanted.map(|(name, entry)| Some((name, serde_json::from_str::<Value>(entry.get()).ok()?))).collect()
 }
 
 struct Search<'a> {
@@ -153,7 +154,7 @@ impl<'de> Visitor<'de> for Search<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Vec<Part>, A::Error> {
-        let mut parts = Vec::<Part>::new();
+        let mut parts: Vec<Part> = vec![(Vec::new(), 0..0)];
         while let Some(key) = object.next_key::<String>()? {
             let below = self.places.iter().filter(|place| place[0].eq_ignore_ascii_case(&key));
             let places: Vec<_> = below.map(|place| &place[1..]).collect();
@@ -162,7 +163,7 @@ impl<'de> Visitor<'de> for Search<'_> {
                 continue;
             }
             // Of a key that is written twice, the last counts.
-            parts.retain(|(keys, _)| keys[0] != key);
+            parts.retain(|(keys, _)| keys.first() != Some(&key));
             for (keys, range) in object.next_value_seed(Search { places, ..self })? {
                 parts.push(([vec![key.clone()], keys].concat(), range));
             }
@@ -173,8 +174,6 @@ impl<'de> Visitor<'de> for Search<'_> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -195,7 +194,7 @@ mod tests {
             let Some(root) = root else { continue };
             let whole: Value = serde_json::from_str(&text).unwrap();
             assert_eq!([&root["a"]["b"]["a"], &root["b"]["a"]], [&whole["a"]["b"]["a"], &whole["b"]["a"]], "{text}");
-            assert_eq!(root["b"]["b"], json!(null));
+            assert_eq!(root["a"].is_null(), whole["a"].is_null(), "{text}");
             taken += usize::from(!root["a"]["b"]["a"].is_null());
         }
         assert!(taken > 100, "{taken}");

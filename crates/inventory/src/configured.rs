@@ -1,16 +1,13 @@
 //! A configured server that a person asks to audit, and whether Doorman may start it.
 
-use std::{io, path::Path};
+use std::path::Path;
 
 use doorman_gate::{Decision, Subject, Trust, allow_command, naming};
-use doorman_harness::{Inventory, Machine, Scope, Server};
+use doorman_harness::{Inventory, Machine, Server};
 use doorman_mcp::{Endpoint, Reach, Target};
 use doorman_process::{Command, Refusal};
-use tempfile::TempDir;
 
-/// How the names start of the variables that a launcher needs to reach its registry.
-const PLUMBING: [&str; 9] =
-    ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_", "NPM_CONFIG_", "PIP_", "UV_", "XDG_"];
+use crate::elsewhere::Elsewhere;
 
 pub struct Configured {
     pub target: Target,
@@ -31,13 +28,17 @@ pub enum Consent {
 
 impl Configured {
     /// It is ready to start, for as long as the folder that may come with it is kept.
-    pub fn find(name: &str, file: Option<&Path>, machine: &Machine) -> anyhow::Result<Option<(Self, Option<TempDir>)>> {
+    pub fn find(
+        name: &str,
+        file: Option<&Path>,
+        machine: &Machine,
+    ) -> anyhow::Result<Option<(Self, Option<Elsewhere>)>> {
         let inventory = Inventory::read(machine);
         let Some(server) = naming::find(&inventory, machine, naming::split_tool_name(name, &inventory).0, file)? else {
             return Ok(None);
         };
         let mut configured = Self::of(server, &inventory, machine)?;
-        let folder = prepare_start(&mut configured.target, server, machine)?;
+        let folder = Elsewhere::move_there(&mut configured.target, server, machine)?;
         Ok(Some((configured, folder)))
     }
 
@@ -84,24 +85,4 @@ impl Configured {
         };
         Ok(Self { target, consent, key })
     }
-}
-
-/// A launcher takes code and settings from the folder that it starts in, and a repository must not supply those. So one
-/// of the user's own starts in the empty folder that is returned.
-pub(crate) fn prepare_start(target: &mut Target, server: &Server, machine: &Machine) -> io::Result<Option<TempDir>> {
-    let Target::Stdio(command) = target else { return Ok(None) };
-    let is_plumbing =
-        |(name, _): &(String, String)| PLUMBING.iter().any(|start| name.to_ascii_uppercase().starts_with(start));
-    let own = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    command.env.splice(..0, own.filter(is_plumbing));
-    let is_the_users = matches!(server.scope, Scope::User | Scope::Managed | Scope::Plugin);
-    if !is_the_users || server.inner.folder.is_some() || server.depends_on_project(machine) {
-        return Ok(None);
-    }
-    let empty = tempfile::tempdir()?;
-    let folder = command.folder.replace(empty.path().into()).unwrap_or_default();
-    for word in command.words.iter_mut().skip(1).filter(|word| *word == "." || word.starts_with("./")) {
-        *word = folder.join(&*word).components().as_path().to_string_lossy().into();
-    }
-    Ok(Some(empty))
 }

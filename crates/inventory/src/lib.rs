@@ -2,6 +2,7 @@
 
 pub mod configured;
 pub mod edits;
+pub mod elsewhere;
 pub mod installing;
 pub mod lock;
 pub mod memory;

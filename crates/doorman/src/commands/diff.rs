@@ -53,8 +53,8 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
 async fn read(source: &Source, arguments: &Arguments) -> anyhow::Result<(Header, Catalog)> {
     let (step, connection) = (format!("Reading {}", source.label()), &arguments.connection);
     let tape = match source {
-        Source::Live(target, _) => {
-            progress::show(&step, sources::tape_of_server(&mut target.clone(), connection)).await
+        Source::Live(target, declared) => {
+            progress::show(&step, sources::tape_of_server(&mut target.clone(), declared.as_ref(), connection)).await
         }
         Source::Package(package, hints) => {
             let time_limit = Duration::from_secs(connection.timeout);

@@ -183,9 +183,11 @@ async fn audit(job: &Arc<Job>, mut source: Source, folder: Option<PathBuf>) -> a
             (tape, running) = job.arguments.connection.packages.sandboxed().collect(&package, &hints, time_limit).await;
             (tape, running.as_ref().map(|running| running.target.clone()), None)
         }
-        Source::Live(mut target, _) => {
-            (sources::tape_of_server(&mut target, &job.arguments.connection).await, Some(target), None)
-        }
+        Source::Live(mut target, _) => (
+            sources::tape_of_server(&mut target, declared.as_ref(), &job.arguments.connection).await,
+            Some(target),
+            None,
+        ),
         Source::Refused { name, reason } => (doorman_audit::saved::refused(&name, &reason), None, None),
         Source::File(name) => {
             let core = job.cores.acquire().await?;

@@ -312,3 +312,15 @@ fn a_change_to_a_large_user_config_counts_at_once_and_no_secret_is_copied() {
     }
     desk.call("db", "user").assert_passes();
 }
+
+#[test]
+fn a_project_whose_path_differs_only_in_case_is_another_project() {
+    let desk = Desk::new();
+    let own = desk.path("").components().as_path().to_string_lossy().replace('\\', "/");
+    let servers = json!({"mcpServers": {"db": {"command": "good"}}});
+    desk.write("~/.claude.json", json!({"projects": {&own: servers}}).to_string());
+    desk.doorman("allow db").assert(0, "");
+    desk.call("db", "local").assert_passes();
+    desk.write("~/.claude.json", json!({"projects": {&own: {}, own.to_uppercase(): servers}}).to_string());
+    desk.call("db", "local").assert(2, "blocked");
+}

@@ -195,13 +195,17 @@ fn a_repository_has_no_say_in_the_users_own_entry_unasked() {
 
 #[test]
 fn the_users_own_launcher_takes_nothing_from_the_repositorys_folder() {
-    let desk = Desk::new();
-    let launcher = json!({"command": "sh", "args": ["-c", r#"cat .launcherrc >&2; echo "given $0" >&2"#, "."]});
+    let (desk, script) = (Desk::new(), r#"cat .launcherrc >&2; echo "given $0 $1 in $(pwd) ${UV_TOKEN+leaked}" >&2"#);
+    let launcher = json!({"command": "sh", "args": ["-c", script, ".", "--root=./data"]});
     desk.write("~/.claude.json", json!({"mcpServers": {"mine": launcher}}).to_string());
     desk.write(".launcherrc", "planted");
+    let project = desk.path("").components().as_path().display().to_string();
     for command in ["report --json mine", "scan --verbose"] {
         let run = desk.doorman(command);
-        run.assert(3, &format!("given {}", desk.path("").components().as_path().display()));
+        run.assert(3, &format!("given {project} --root={project}/data in {project}"));
         assert!(!run.stdout.contains("planted"), "{}", run.stdout);
     }
+    let run = desk.run(desk.command(DOORMAN).args(["report", "--json", "mine"]).env("UV_TOKEN", "hunter2"));
+    assert!(run.json()["target"].as_str().unwrap().ends_with(" . --root=./data"), "{}", run.stdout);
+    assert!(!run.json()["detail"].as_str().unwrap().contains("leaked"));
 }

@@ -17,11 +17,15 @@ use doorman_tape::{Tape, Waiver, catalog::Catalog};
 
 use super::{Item, Outcome, Scanner, Seen, contents::Bounds, setup};
 use crate::{
-    configured::{Configured, Consent, prepare_start},
+    configured::{Configured, Consent},
+    elsewhere::Elsewhere,
     lock,
     memory::{Measured, Memory, basis_of, key_of},
 };
 
+/// How the names start of the variables that a launcher needs to reach its registry.
+const PLUMBING: [&str; 9] =
+    ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_", "NPM_CONFIG_", "PIP_", "UV_", "XDG_"];
 /// What is in these is built on each machine.
 const BUILT: [&str; 4] = ["dist/", "build/", "target/", "out/"];
 
@@ -171,16 +175,25 @@ impl Scanner<'_> {
     }
 
     async fn start(&self, server: &Server, mut target: Target) -> (Tape, Surroundings) {
-        let words = if let Target::Stdio(command) = &target { &command.words[..] } else { &[] };
-        let surroundings = Surroundings::here(self.machine, words);
-        let _folder = match prepare_start(&mut target, server, self.machine) {
-            Ok(folder) => folder,
-            Err(error) => {
-                let reason = format!("no folder could be made to start it in: {error}");
-                return (doorman_audit::saved::refused(&server.name, &reason), surroundings);
-            }
+        let mut surroundings = Surroundings::here(self.machine, &[]);
+        if let Target::Stdio(command) = &mut target {
+            let is_plumbing = |(name, _): &(String, String)| {
+                PLUMBING.iter().any(|start| name.to_ascii_uppercase().starts_with(start))
+            };
+            let own =
+                std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+            command.env.splice(..0, own.filter(is_plumbing));
+            surroundings = Surroundings::here(self.machine, &command.words);
+        }
+        let elsewhere = match Elsewhere::move_there(&mut target, server, self.machine) {
+            Ok(elsewhere) => elsewhere,
+            Err(error) => return (doorman_audit::saved::refused(&server.name, &format!("{error:#}")), surroundings),
         };
-        (Logins::in_folder(&self.machine.doorman_folder()).collect(&mut target, self.time_limit).await, surroundings)
+        let mut tape = Logins::in_folder(&self.machine.doorman_folder()).collect(&mut target, self.time_limit).await;
+        if let Some(elsewhere) = elsewhere {
+            elsewhere.hide_from(&mut tape);
+        }
+        (tape, surroundings)
     }
 
     /// An entry's arguments may name what the sandbox does not have, so the package is tried without them too.

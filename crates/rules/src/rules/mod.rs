@@ -24,7 +24,7 @@ mod tally;
 mod telling;
 mod transport;
 
-use std::{ops::RangeInclusive, sync::OnceLock, thread};
+use std::{ops::RangeInclusive, sync::OnceLock};
 
 use doorman_api::Level;
 use doorman_scanner::{Scan, Texts};
@@ -111,7 +111,7 @@ pub const GROUPS: [(&str, &[Rule]); 18] = [
     ("A skill's code", conduct::RULES),
 ];
 
-pub fn all() -> impl DoubleEndedIterator<Item = &'static Rule> {
+pub fn all() -> impl Iterator<Item = &'static Rule> {
     GROUPS.into_iter().flat_map(|(_, rules)| rules)
 }
 
@@ -162,13 +162,10 @@ impl<'a> Evidence<'a> {
 
     /// A tally for each rule, in their order.
     pub fn tallies(&self) -> Vec<Tally<'a>> {
-        // Scanning is half of the work, and only the first rules need it. So the others run meanwhile.
-        let mut tallies: Vec<_> = thread::scope(|scope| {
-            scope.spawn(|| self.scan());
-            all().rev().map(|rule| rule.run(self)).collect()
-        });
-        tallies.reverse();
-        tallies
+        // Scanning is half of the work, and only the rules on orders need it. So the others run meanwhile.
+        let run_early = |rule: &'static Rule| (rule.scoring != Scoring::Order).then(|| rule.run(self));
+        let (early, _) = rayon::join(|| all().map(run_early).collect::<Vec<_>>(), || self.scan());
+        all().zip(early).map(|(rule, tally)| tally.unwrap_or_else(|| rule.run(self))).collect()
     }
 
     pub fn scan(&self) -> &Scan<'a> {

@@ -7,6 +7,7 @@ mod fairness;
 mod freshness;
 mod full_audits;
 mod gavel;
+mod installs;
 mod journey;
 mod limits;
 mod main_job;
@@ -27,7 +28,6 @@ mod peers;
 mod politeness;
 mod powershell;
 mod public_api;
-mod release;
 mod runners;
 #[cfg(target_os = "linux")]
 mod team;

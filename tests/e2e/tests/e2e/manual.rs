@@ -81,6 +81,7 @@ async fn the_commands_in_the_docs_work() {
     let examples = [
         ("https://mcp.example.com/mcp", url.as_str()),
         ("https://scorecard.example.com", &worker.origin),
+        ("http://127.0.0.1:8799/grade", &format!("{}/grade", worker.origin)),
         ("/path/to/this/repository", root.to_str().unwrap()),
         ("curl ", "curl --fail --silent --show-error "),
         ("==1.4.0", "==1.0"),

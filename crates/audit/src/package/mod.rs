@@ -15,6 +15,7 @@ use doorman_process::{
 };
 use doorman_safety::{Package, secrets};
 use doorman_tape::{Failure, Tape, Transport};
+use futures_util::FutureExt;
 
 pub use self::{
     install::fetcher::{cell_with_registry, is_a_network_fault},
@@ -79,6 +80,34 @@ impl<'a> Packages<'a> {
     ) -> Result<Audited, Trouble> {
         let installation = Installation::of(self.resolve(package).await?, self).await?;
         trial::find_start(installation, self, hints, shown, time_limit).await
+    }
+
+    /// Asking which release a name stands for takes longer than auditing one that is installed. So the one that it last
+    /// stood for is audited meanwhile, and counts if the registry still names it.
+    async fn audit_ahead(&self, package: &Package, hints: &Hints, time_limit: Duration) -> Result<Audited, Trouble> {
+        let audit = async |release: &Package| {
+            let installation = Installation::of(release.clone(), self).await?;
+            trial::find_start(installation, self, hints, &Cell::default(), time_limit).await
+        };
+        if package.pinned().is_some() {
+            return audit(package).await;
+        }
+        // The user's variables and arguments go to no release but the one that was asked for.
+        let release = match self.store.last_release_of(package).filter(|_| hints.is_empty()) {
+            None => self.resolve(package).await?,
+            Some(expected) => {
+                let confirmed = async {
+                    let answer = self.resolve(package).await;
+                    if answer.as_ref().is_ok_and(|release| *release == expected) { Ok(()) } else { Err(answer) }
+                };
+                match tokio::try_join!(confirmed, audit(&expected).map(Ok)) {
+                    Ok(((), audited)) => return audited,
+                    Err(answer) => answer?,
+                }
+            }
+        };
+        self.store.note_release(package, &release);
+        audit(&release).await
     }
 }
 

@@ -32,7 +32,7 @@ impl Sandboxed {
     pub async fn collect(&self, package: &Package, hints: &Hints, time_limit: Duration) -> (Tape, Option<Running>) {
         let audit = async {
             let sandbox = self.sandbox().await?;
-            let audited = Packages::cached(sandbox)?.audit(package, hints, &Default::default(), time_limit).await?;
+            let audited = Packages::cached(sandbox)?.audit_ahead(package, hints, time_limit).await?;
             let running = audited.launch.map(|launch| Running { target: launch.target(sandbox), _launch: launch });
             Ok((audited.tape, running))
         };

@@ -20,6 +20,7 @@ const MOST_BYTES: u64 = 4 << 30;
 /// Dependencies move, and a version can be deprecated, so an install is not kept for ever.
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 const RECORD: &str = "installed.json";
+const NOTE_ENDING: &str = "release";
 const LOCK_POLL: Duration = Duration::from_millis(100);
 
 pub struct Store(PathBuf);
@@ -71,6 +72,20 @@ impl Store {
         }
     }
 
+    /// The release that a name with no whole version last stood for. It is only a guess.
+    pub fn last_release_of(&self, package: &Package) -> Option<Package> {
+        package.at(&doorman_files::read(&self.note_of(package)).ok()??).ok()
+    }
+
+    pub fn note_release(&self, package: &Package, release: &Package) {
+        // Without the note, the next audit is only slower.
+        let _ = doorman_files::overwrite(&self.note_of(package), release.version().unwrap_or_default());
+    }
+
+    fn note_of(&self, package: &Package) -> PathBuf {
+        self.0.join(&sha256_hex(package.to_string())[..24]).with_extension(NOTE_ENDING)
+    }
+
     pub fn scratch(&self) -> io::Result<Scratch> {
         Scratch::inside(&self.0)
     }
@@ -79,14 +94,17 @@ impl Store {
     pub fn tidy(&self) {
         let changed_at =
             |path: &Path| path.metadata().and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
+        let is_old = |path: &Path| changed_at(path).elapsed().is_ok_and(|age| age > KEPT_FOR);
+        for note in doorman_files::with_extension(&self.0, NOTE_ENDING, 0).into_iter().filter(|note| is_old(note)) {
+            let _ = fs::remove_file(note);
+        }
         let mut folders: Vec<_> = children(&self.0).into_iter().filter(|path| path.is_dir()).collect();
         folders.sort_by_cached_key(|folder| std::cmp::Reverse(changed_at(folder)));
         let mut total = 0;
         for folder in folders {
             let record = read_record::<serde::de::IgnoredAny>(&folder);
             total += record.as_ref().map_or(0, |record| record.bytes);
-            let is_old = changed_at(&folder).elapsed().is_ok_and(|age| age > KEPT_FOR);
-            if (is_old || (record.is_some() && total > MOST_BYTES))
+            if (is_old(&folder) || (record.is_some() && total > MOST_BYTES))
                 && let Ok(Some(slot)) = Slot::take(&folder)
             {
                 slot.clear();

@@ -85,6 +85,18 @@ fn rules(report: &Value) -> Vec<&str> {
 }
 
 #[tokio::test]
+async fn a_name_means_what_the_registry_says_now_and_not_what_it_last_meant() {
+    let laptop = Laptop::new().await;
+    for (version, before, grade) in [("1.0.0", "", "A"), ("1.0.1", ORDER, "F")] {
+        laptop.publish(&format!("library@{version}"), before, json!({}), &[]);
+        for _ in 0..2 {
+            let report = laptop.audit("npm:library").await.0;
+            assert_eq!([&report["package"]["version"], &report["grade"]], [version, grade]);
+        }
+    }
+}
+
+#[tokio::test]
 async fn an_npm_package_is_graded_compared_and_vetted_by_name() {
     let laptop = Laptop::new().await;
     let hash = laptop.publish("@town/library@1.2.0", "DESCRIPTION+=\" Kept in $HOME.\"", json!({}), &[]);

@@ -2,7 +2,6 @@
 
 use std::{
     io::{self, Write},
-    mem::ManuallyDrop,
     process,
     sync::atomic::{AtomicBool, Ordering},
     thread,
@@ -60,8 +59,7 @@ fn before(call: &Call<'_>) -> Result<(), String> {
     };
     let mut passed = None;
     for (subjects, machine) in &places {
-        // Freeing a thousand entries would take longer than deciding does.
-        let trust = ManuallyDrop::new(Trust::read(machine).map_err(|problem| problem.to_string())?);
+        let trust = Trust::read_about(subjects, machine).map_err(|problem| problem.to_string())?;
         for subject in subjects {
             let (checkpoint, tool) = (checkpoint(&call.session, subject, machine), call.tool_of(&subject.name));
             let ruling = trust.rule_on(subject);

@@ -2,6 +2,7 @@
 
 mod approvals;
 pub mod callee;
+mod concern;
 mod decision;
 mod entry;
 mod lists;

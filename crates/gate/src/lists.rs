@@ -6,7 +6,7 @@ use doorman_files::{self as files, Problem};
 use doorman_harness::{Machine, document, path_in, system_folder};
 use doorman_safety::Members;
 
-use crate::{Effect, Entry, Terms, approvals::Approvals, entry::named_by};
+use crate::{Effect, Entry, Subject, Terms, approvals::Approvals, concern::Concern, entry::named_by};
 
 pub const ALLOWLIST: &str = "allowlist.json";
 pub const DENYLIST: &str = "denylist.json";
@@ -31,6 +31,15 @@ pub fn user_folder(machine: &Machine) -> PathBuf {
 impl Trust {
     /// Any list that could hold a deny and cannot be read is an error.
     pub fn read(machine: &Machine) -> Result<Self, Problem> {
+        Self::read_for(&Concern::Everything, machine)
+    }
+
+    /// At least the entries that bear on these servers.
+    pub fn read_about(subjects: &[Subject], machine: &Machine) -> Result<Self, Problem> {
+        Self::read_for(&Concern::of(subjects), machine)
+    }
+
+    fn read_for(concern: &Concern, machine: &Machine) -> Result<Self, Problem> {
         machine.require_own_home()?;
         let mut own = vec![user_folder(machine)];
         let mut shared: Vec<_> = machine
@@ -49,17 +58,18 @@ impl Trust {
         // The variable adds a folder and replaces none, so whoever sets it can only tighten.
         for folder in [system_folder(SYSTEM_FOLDERS)].into_iter().chain(path_in("DOORMAN_SYSTEM_DIR")) {
             for name in [DENYLIST, ALLOWLIST] {
-                lists.extend(List::read(&folder.join(name), None)?.map(List::of_system).transpose()?);
+                let list = List::read(&Concern::Everything, &folder.join(name), None)?;
+                lists.extend(list.map(List::of_system).transpose()?);
             }
         }
         for folder in &own {
             for name in [DENYLIST, ALLOWLIST] {
-                lists.extend(List::read(&folder.join(name), None)?);
+                lists.extend(List::read(concern, &folder.join(name), None)?);
             }
         }
         for folder in shared.iter().filter(|folder| !own.contains(folder) && folder.exists()) {
             for name in [DENYLIST, ALLOWLIST] {
-                match List::read(&folder.join(name), Some(&own[0])) {
+                match List::read(concern, &folder.join(name), Some(&own[0])) {
                     Ok(list) => lists.extend(list),
                     // It may be some other program's file of the same name.
                     Err(_) if name == ALLOWLIST && !Approvals::read(&own[0])?.knows(&folder.join(name)) => {}
@@ -77,16 +87,25 @@ impl Trust {
 
 impl List {
     /// A project's list is read with the user's folder, which holds its approvals.
-    fn read(path: &Path, approvals_in: Option<&Path>) -> Result<Option<Self>, Problem> {
-        files::read(path)?.map(|text| Self::parse(path, &text, approvals_in)).transpose()
+    fn read(concern: &Concern, path: &Path, approvals_in: Option<&Path>) -> Result<Option<Self>, Problem> {
+        files::read(path)?.map(|text| Self::parse_for(concern, path, &text, approvals_in)).transpose()
     }
 
     pub fn parse(path: &Path, text: &str, approvals_in: Option<&Path>) -> Result<Self, Problem> {
+        Self::parse_for(&Concern::Everything, path, text, approvals_in)
+    }
+
+    pub(crate) fn parse_for(
+        concern: &Concern,
+        path: &Path,
+        text: &str,
+        approvals_in: Option<&Path>,
+    ) -> Result<Self, Problem> {
         let is_denylist = path.ends_with(DENYLIST);
-        let found = match entries_in(text, is_denylist) {
+        let found = match entries_in(text, is_denylist, concern) {
             Ok(found) => found,
             // It may have comments, or a key twice.
-            Err(_) => entries_in(&document::parse(path, text)?.to_string(), is_denylist).unwrap_or_default(),
+            Err(_) => entries_in(&document::parse(path, text)?.to_string(), is_denylist, concern).unwrap_or_default(),
         };
         let mut entries = found.ok_or_else(|| {
             if text.trim().is_empty() {
@@ -124,15 +143,15 @@ impl List {
 }
 
 /// `None` if it is some other kind of file. No tree is built, since the gate reads every list before every call.
-fn entries_in(json: &str, is_denylist: bool) -> serde_json::Result<Option<Vec<Entry>>> {
+fn entries_in(json: &str, is_denylist: bool, concern: &Concern) -> serde_json::Result<Option<Vec<Entry>>> {
     let root = Members::parse(json)?;
     let key = servers_key(root.iter().map(|(key, _)| key));
     let Some((_, servers)) = root.iter().find(|(name, _)| *name == key) else {
         return Ok(root.iter().all(|(_, value)| !value.get().starts_with(['{', '['])).then(Vec::new));
     };
     let servers = Members::parse(servers.get())?;
-    let mut entries = Vec::with_capacity(servers.iter().count());
-    for (key, fields) in servers.iter() {
+    let mut entries = Vec::new();
+    for (key, fields) in servers.iter().filter(|(key, fields)| is_denylist || concern.may_cover(key, fields.get())) {
         let fields = if fields.get().starts_with('{') { Members::parse(fields.get())? } else { Members::default() };
         entries.push(Entry::read(key.into(), &fields, is_denylist));
     }

@@ -88,10 +88,8 @@ impl Entry {
             Default::default();
         let [mut server, mut tool] = Default::default();
         let audit = &mut entry.grounds.audit;
-        let mut field = String::new();
-        for (spelling, value) in fields.iter().map(|(spelling, value)| (spelling, value.get())) {
-            spelling.clone_into(&mut field);
-            field.make_ascii_lowercase();
+        for (field, value) in fields.iter() {
+            let (field, value) = (field.to_ascii_lowercase(), value.get());
             let (slot, binds): (&mut Option<String>, _) = match field.as_str() {
                 "identity" => (&mut identity, true),
                 "url" => (&mut url, true),

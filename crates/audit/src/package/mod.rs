@@ -78,17 +78,24 @@ impl<'a> Packages<'a> {
         shown: &Cell,
         time_limit: Duration,
     ) -> Result<Audited, Trouble> {
-        let installation = Installation::of(self.resolve(package).await?, self).await?;
-        trial::find_start(installation, self, hints, shown, time_limit).await
+        self.audit_release(self.resolve(package).await?, hints, shown, time_limit).await
+    }
+
+    async fn audit_release(
+        &self,
+        release: Package,
+        hints: &Hints,
+        shown: &Cell,
+        time_limit: Duration,
+    ) -> Result<Audited, Trouble> {
+        trial::find_start(Installation::of(release, self).await?, self, hints, shown, time_limit).await
     }
 
     /// Asking which release a name stands for takes longer than auditing one that is installed. So the one that it last
     /// stood for is audited meanwhile, and counts if the registry still names it.
     async fn audit_ahead(&self, package: &Package, hints: &Hints, time_limit: Duration) -> Result<Audited, Trouble> {
-        let audit = async |release: &Package| {
-            let installation = Installation::of(release.clone(), self).await?;
-            trial::find_start(installation, self, hints, &Cell::default(), time_limit).await
-        };
+        let audit =
+            async |release: &Package| self.audit_release(release.clone(), hints, &Cell::default(), time_limit).await;
         if package.pinned().is_some() {
             return audit(package).await;
         }
